@@ -1,0 +1,1 @@
+"""Capture a live machine, or compare it with a simulated one."""

@@ -1,0 +1,1 @@
+"""The e2e-harness command: one module per subcommand."""

@@ -1,0 +1,1 @@
+"""What the harness does around each behave scenario."""

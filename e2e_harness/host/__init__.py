@@ -1,0 +1,1 @@
+"""The Python API: a running machine, simulated or real."""

@@ -1,0 +1,1 @@
+"""What users write, and how we refuse it: located YAML, limits, settings, errors."""

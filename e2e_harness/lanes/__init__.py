@@ -1,0 +1,1 @@
+"""From lanes.yaml to workflows, and the check that they still agree."""

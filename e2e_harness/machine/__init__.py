@@ -1,0 +1,1 @@
+"""The described machine, and the files that it renders to."""

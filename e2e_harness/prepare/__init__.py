@@ -1,0 +1,1 @@
+"""Make a real runner ready: preflight, reclaim, prewarm, versions."""

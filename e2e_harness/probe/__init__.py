@@ -1,0 +1,1 @@
+"""Read a live machine, or a tree, into a Machine."""

@@ -1,0 +1,1 @@
+"""The result type, and the reports made from it."""

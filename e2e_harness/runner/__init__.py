@@ -1,0 +1,1 @@
+"""The parallel runner: a process per scenario, and one result for each."""

@@ -1,0 +1,1 @@
+"""Show a host root to real programs, and end all that they start."""

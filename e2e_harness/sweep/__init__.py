@@ -1,0 +1,1 @@
+"""Run one command on many machines, and group them by outcome."""

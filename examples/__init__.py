@@ -1,0 +1,1 @@
+"""Example subjects and suites."""

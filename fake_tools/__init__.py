@@ -1,0 +1,1 @@
+"""Stand-ins for the programs that describe a machine or serve on it."""

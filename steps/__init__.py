@@ -1,0 +1,1 @@
+"""Every step and hook, behind one import."""

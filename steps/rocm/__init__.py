@@ -1,0 +1,1 @@
+"""Steps for AMD's rocm CLI."""
