@@ -1,0 +1,44 @@
+"""What can go wrong with a path or a tool. A GPU's fault is its `Gpu.state`."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class PathFault(StrEnum):
+    MISSING = "missing"
+    EMPTY = "empty"
+    GARBAGE = "garbage"
+    DENIED = "denied"
+    HANGS = "hangs"
+    EPERM = "EPERM"
+    EBUSY = "EBUSY"
+    EIO = "EIO"
+    EOPNOTSUPP = "EOPNOTSUPP"
+    EINVAL = "EINVAL"
+    ENODEV = "ENODEV"
+
+
+class ToolFaultKind(StrEnum):
+    ABSENT = "absent"
+    SLOW = "slow"  # answers after `seconds`
+    HUNG = "hung"
+    KILLED = "killed"  # dies of `signal`
+    FAILS = "fails"  # prints `stdout` and `stderr`, and exits with `exit`
+    CUT_OFF = "cut-off"  # prints only `length` bytes of its answer
+    DRIVER_NOT_LOADED = "driver-not-loaded"  # this and the next two: in the real tool's words
+    VERSION_MISMATCH = "version-mismatch"
+    NOT_AVAILABLE = "not-available"  # `fields` have no value
+
+
+@dataclass(frozen=True)
+class ToolFault:
+    """A tool's fault. Each kind reads only the fields that its comment names."""
+
+    kind: ToolFaultKind
+    seconds: float = 2.0
+    signal: str = "KILL"
+    exit: int = 1
+    stdout: str = ""
+    stderr: str = ""
+    length: int | None = None  # None: half of it
+    fields: tuple[str, ...] = ()  # empty: every reading

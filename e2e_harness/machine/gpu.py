@@ -1,0 +1,158 @@
+"""A GPU as the table lists it (`GpuModel`), and as it sits in one machine (`Gpu`)."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+MIB = 2**20
+GIB = 2**30
+
+VENDOR_IDS = {"amd": 0x1002, "nvidia": 0x10DE}
+
+
+class PciAddress(NamedTuple):
+    """Sorts as the kernel enumerates, and prints as sysfs spells it: `0000:c7:00.0`."""
+
+    domain: int
+    bus: int
+    device: int = 0
+    function: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.domain:04x}:{self.bus:02x}:{self.device:02x}.{self.function:x}"
+
+    @property
+    def location_id(self) -> int:
+        """Bus, device and function in the 16 bits that PCI gives them."""
+        return self.bus << 8 | self.device << 3 | self.function
+
+
+class GpuState(StrEnum):
+    """What has befallen a board."""
+
+    OK = "ok"
+    LOST = "lost"  # fell off the bus: still listed, but nothing on it answers
+    SUSPENDED = "suspended"  # runtime power management: sensors give EBUSY
+    BUSY = "busy"  # another process holds all of its compute and nearly all of its memory
+
+
+@dataclass(frozen=True)
+class GpuModel:
+    """One row of the GPU table. Sizes are bytes, clocks MHz, and counts those of a whole board."""
+
+    name: str  # "mi300x"
+    vendor: str  # a key of VENDOR_IDS
+    device_id: int
+    product: str  # the name in the vendor's tools: "AMD Instinct MI300X"
+    pci_name: str  # the name in pci.ids: "Aqua Vanjaram [Instinct MI300X]"
+    vram: int  # of an integrated GPU, the carve-out; 0 where there is no figure at all
+    pci_class: int = 0x0300  # base class and subclass
+    revision: int = 0
+    subsystem_vendor_id: int = 0
+    subsystem_id: int = 0
+    integrated: bool = False  # shares the system's memory
+    virtual_function: bool = False
+    audio_id: int | None = None  # the device id of the audio function at .1
+    vbios: str = ""
+    vram_type: str = "GDDR6"
+    vram_width: int = 256
+    clock: int = 2000
+    memory_clock: int = 1000
+    power_cap: int = 300  # watts
+    pcie_generation: int = 4
+    # AMD
+    gfx: str | None = None  # "gfx942"
+    gc_version: str | None = None  # "9.4.3": the graphics IP, which is not the target
+    compute_units: int = 0
+    dies: int = 1  # compute dies (XCCs); a board with several can be partitioned
+    xgmi: bool = False  # boards of this model link to each other
+    kfd: dict[str, int] = field(default_factory=dict)  # KFD properties that differ from the usual
+    # NVIDIA
+    architecture: str | None = None  # "Hopper"
+    compute_capability: str | None = None  # "9.0"
+    vram_reserved: int = 0  # held by the driver: free = total - reserved - used
+    mig_profiles: dict[str, int] = field(default_factory=dict)  # "3g.40gb" to its bytes
+
+    @property
+    def vendor_id(self) -> int:
+        return VENDOR_IDS[self.vendor]
+
+    @property
+    def gfx_version(self) -> tuple[int, int, int]:
+        """Major, minor and stepping: gfx90a is (9, 0, 10). Zeros on other vendors' GPUs."""
+        digits = (self.gfx or "gfx000").removeprefix("gfx")
+        return int(digits[:-2]), int(digits[-2], 16), int(digits[-1], 16)
+
+    @property
+    def gfx_target_version(self) -> int:
+        major, minor, stepping = self.gfx_version
+        return major * 10000 + minor * 100 + stepping
+
+    @property
+    def wavefront_size(self) -> int:
+        return 32 if self.gfx_version[0] >= 10 else 64
+
+    @property
+    def simd_per_cu(self) -> int:
+        return 2 if self.gfx_version[0] >= 10 else 4
+
+
+@dataclass(frozen=True)
+class MigSlice:
+    """One MIG device: a GPU instance with a single compute instance."""
+
+    index: int  # on its GPU
+    profile: str  # "3g.40gb"
+    uuid: str  # "MIG-..."
+    vram: int
+    gpu_instance: int
+
+    @property
+    def compute_slices(self) -> int:
+        """Sevenths of the GPU: the 3 of `3g.40gb`."""
+        return int(self.profile.partition("g")[0])
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """One device as a runtime sees it. Partitions of one board share `pci` and `unique_id`."""
+
+    index: int  # in Machine.gpus
+    model: GpuModel
+    pci: PciAddress
+    numa_node: int
+    card: int  # /dev/dri/cardN
+    render: int  # /dev/dri/renderDN
+    unique_id: int  # the board's 64-bit serial; 0 on an integrated AMD GPU
+    uuid: str  # what a visibility mask calls it: "GPU-..."; "GPU-XX" where AMD has none
+    vram: int  # this device's share
+    vram_used: int
+    gtt: int = 0  # AMD: the system memory that it may map
+    compute_units: int = 0  # AMD: this device's share
+    kfd_node: int | None = None  # AMD
+    gpu_id: int | None = None  # AMD: KFD's handle, also called GUID
+    partition: str | None = None  # "spx", "dpx", "tpx", "qpx" or "cpx"; None if it cannot be split
+    memory_partition: str | None = None  # "nps1", "nps2", "nps4" or "nps8"
+    partition_id: int = 0  # which part of its board
+    partition_count: int = 1  # the parts that its mode makes, even if fewer are exposed
+    minor: int | None = None  # NVIDIA: /dev/nvidiaN
+    mig: tuple[MigSlice, ...] = ()
+    granted: bool = True  # False: a container or scheduler withholds it
+    state: GpuState = GpuState.OK
+
+    @property
+    def vendor(self) -> str:
+        return self.model.vendor
+
+    @property
+    def name(self) -> str:
+        return self.model.product
+
+    @property
+    def gfx(self) -> str | None:
+        return self.model.gfx
+
+    @property
+    def location_id(self) -> int:
+        """As KFD has it: a partition's number takes the place of the PCI function."""
+        return self.pci.location_id | self.partition_id

@@ -1,0 +1,204 @@
+"""`Machine`: the one value from which files, tool answers and driver answers all derive.
+
+It holds what a description decides. What follows from that is derived once, in `pci`
+(the devices on the bus), `nodes` (device nodes), `software` (modules, libraries, packages,
+tools, environment) and `sensors`.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from e2e_harness.machine.faults import PathFault, ToolFault
+from e2e_harness.machine.gpu import Gpu, GpuModel, GpuState, MigSlice, PciAddress
+
+__all__ = [
+    "Cpu",
+    "Display",
+    "Driver",
+    "DriverState",
+    "File",
+    "Gpu",
+    "GpuModel",
+    "GpuState",
+    "Machine",
+    "MigSlice",
+    "Os",
+    "PciAddress",
+    "Planted",
+    "Platform",
+    "Tool",
+    "User",
+    "Wsl",
+]
+
+
+class Platform(StrEnum):
+    BARE_METAL = "bare-metal"
+    WSL2 = "wsl2"
+    CONTAINER = "container"
+
+
+class DriverState(StrEnum):
+    DKMS = "dkms"
+    IN_TREE = "in-tree"
+    BUILT_IN = "built-in"
+    NOT_LOADED = "not-loaded"  # installed, but not in the running kernel
+    ABSENT = "absent"
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A vendor's kernel driver. On WSL it is absent, and `version` is that of Windows' driver."""
+
+    module: str  # "amdgpu" or "nvidia"
+    state: DriverState
+    version: str
+
+    @property
+    def loaded(self) -> bool:
+        return self.state not in (DriverState.NOT_LOADED, DriverState.ABSENT)
+
+
+@dataclass(frozen=True)
+class Os:
+    name: str  # "ubuntu-24.04"
+    release: dict[str, str]  # os-release, in its order, unquoted
+    packaging: str  # "deb", "rpm" or "pacman"
+    compiler: str  # the part of /proc/version that names it
+    build: str  # `uname -v`
+
+
+@dataclass(frozen=True)
+class Cpu:
+    model: str
+    vendor: str  # "AuthenticAMD", "GenuineIntel" or "ARM"
+    sockets: int
+    cores: int  # in each socket
+    threads: int  # in each core
+    numa_nodes: int  # in all; they are also KFD's first nodes
+    clock: int  # MHz
+
+    @property
+    def count(self) -> int:
+        """Logical CPUs."""
+        return self.sockets * self.cores * self.threads
+
+
+@dataclass(frozen=True)
+class Display:
+    """A display device that no compute runtime of ours sees: a BMC, or another vendor's GPU."""
+
+    name: str  # "aspeed"
+    vendor_id: int
+    device_id: int
+    vendor_name: str
+    pci_name: str
+    pci_class: int
+    revision: int
+    driver: str
+    pci: PciAddress
+    card: int
+    render: int | None
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    uid: int
+    gid: int
+    groups: tuple[str, ...]  # beyond the user's own; `software.groups` has their ids
+    home: str
+    shell: str = "/bin/bash"
+
+
+@dataclass(frozen=True)
+class Wsl:
+    distro: str = "Ubuntu"
+    dxg: bool = True  # /dev/dxg and /usr/lib/wsl/lib: Windows passes its GPUs in
+    rocdxg: bool = True  # ROCm's bridge to /dev/dxg is installed
+    interop: bool = True  # Windows' shells can be run
+
+
+@dataclass(frozen=True)
+class Planted:
+    """An answer that a description plants. In `args`, "*" is one word and "..." the rest."""
+
+    args: tuple[str, ...]
+    stdout: str = ""
+    stderr: str = ""
+    exit: int = 0
+
+
+@dataclass(frozen=True)
+class Tool:
+    """What `tools:` says of one tool. `software.tools` lists all that the machine has."""
+
+    mode: str = "stand-in"  # or "absent", or "real"
+    answers: tuple[Planted, ...] = ()
+
+
+@dataclass(frozen=True)
+class File:
+    """What `files:` says of one path."""
+
+    kind: str  # "file", "link", "dir" or "absent"
+    content: bytes = b""
+    target: str = ""
+    mode: int | None = None  # None: that of the file that it replaces, else the usual
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A resolved description. Equal machines render alike, wherever they were described."""
+
+    platform: Platform
+    os: Os
+    kernel: str  # `uname -r`
+    arch: str  # "x86_64" or "aarch64"
+    hostname: str
+    cpu: Cpu
+    memory: int
+    drivers: dict[str, Driver]  # has both "amd" and "nvidia"
+    gpus: tuple[Gpu, ...]  # in KFD order
+    displays: tuple[Display, ...]
+    rocm: str | None
+    user: User
+    cmdline: str = ""
+    secure_boot: bool = False
+    container: str | None = None  # "docker", "podman" or "kubernetes"; set only in a container
+    wsl: Wsl | None = None  # set only on WSL
+    xcp_separator: str = "_"  # kernels name partition devices amdgpu_xcp_N or amdgpu_xcp.N
+    env: dict[str, str] = field(default_factory=dict)  # `software.environment` has them all
+    packages: dict[str, str | None] = field(default_factory=dict)  # as said; None removes one
+    tools: dict[str, Tool] = field(default_factory=dict)
+    files: dict[str, File] = field(default_factory=dict)
+    path_faults: dict[str, PathFault] = field(default_factory=dict)  # by path or glob
+    tool_faults: dict[str, ToolFault] = field(default_factory=dict)
+
+    def gpus_of(self, vendor: str) -> tuple[Gpu, ...]:
+        """All of a vendor's devices, whether or not a program can reach them."""
+        return tuple(gpu for gpu in self.gpus if gpu.vendor == vendor)
+
+    def reaches(self, vendor: str) -> bool:
+        """Whether anything connects this vendor's runtime to its GPUs: a driver, or /dev/dxg."""
+        return self.wsl.dxg if self.wsl else self.drivers[vendor].loaded
+
+    def runtime_gpus(self, vendor: str) -> tuple[Gpu, ...]:
+        """What a vendor's runtime enumerates, before masks and the device nodes' permissions."""
+        gpus = self.gpus_of(vendor) if self.reaches(vendor) else ()
+        return tuple(gpu for gpu in gpus if gpu.granted and gpu.state is not GpuState.LOST)
+
+    @property
+    def boards(self) -> tuple[Gpu, ...]:
+        """One Gpu for each PCI device: its first partition."""
+        return tuple(gpu for gpu in self.gpus if gpu.partition_id == 0)
+
+    @property
+    def kfd_gpus(self) -> tuple[Gpu, ...]:
+        """The GPU nodes of the KFD topology, the withheld and the lost among them."""
+        return self.gpus_of("amd") if self.drivers["amd"].loaded else ()
+
+    @property
+    def rocm_path(self) -> str | None:
+        """The install itself; /opt/rocm is a link to it."""
+        return f"/opt/rocm-{self.rocm}" if self.rocm else None
