@@ -1,0 +1,92 @@
+"""Run unmodified programs on simulated GPU machines."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from e2e_harness import __version__
+from e2e_harness.inputs.errors import BadInput, ExitStatus, HarnessError, unknown
+
+# Each is a module of this package with `configure(parser)` and `run(args)`.
+# Only the chosen one is imported.
+COMMANDS = {
+    "Try a program": {
+        "machines": "list the catalog of machines",
+        "show": "print a machine's resolved description",
+        "render": "write a machine's host root to a folder",
+        "exec": "run one command on a machine",
+        "shell": "open a shell on a machine",
+        "sweep": "run one command on every machine, and group the outcomes",
+        "doctor": "say what this host allows, and the remedy",
+    },
+    "Write and run a suite": {
+        "init": "write a starter suite",
+        "steps": "print the step reference",
+        "run": "run scenarios in parallel, each in its own process",
+        "report": "merge the results of lanes or shards",
+    },
+    "Hold the simulation against real machines": {
+        "capture": "save a live machine as a file that replays it",
+        "drift": "say how a live machine differs from the simulation",
+    },
+    "Run in CI": {
+        "lanes": "generate or check the workflows from lanes.yaml",
+        "preflight": "wait until the GPUs have enough free memory",
+        "reclaim": "end what earlier runs left on this runner",
+        "prewarm": "keep a shared SDK tree ready",
+        "versions": "resolve current, n-1 and n-2 from a package index",
+    },
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except HarnessError as error:
+        print(error, file=sys.stderr)
+        return ExitStatus.BAD_INPUT if isinstance(error, BadInput) else ExitStatus.FAILED
+    except KeyboardInterrupt:
+        return ExitStatus.INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitStatus.FAILED
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv:
+        print(_overview(), file=sys.stderr)
+        return ExitStatus.BAD_INPUT
+    name, *rest = argv
+    if name in ("-h", "--help", "--version"):
+        print(f"e2e-harness {__version__}" if name == "--version" else _overview())
+        return ExitStatus.OK
+    names = [name for group in COMMANDS.values() for name in group]
+    if name not in names:
+        raise unknown("command", name, names)
+    command = importlib.import_module(f"e2e_harness.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"e2e-harness {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.configure(parser)
+    return int(command.run(parser.parse_args(rest)))
+
+
+def _overview() -> str:
+    lines = ["usage: e2e-harness COMMAND [--help] ...", "", str(__doc__)]
+    for title, group in COMMANDS.items():
+        lines += ["", f"{title}:", *(f"  {name:<11}{does}" for name, does in group.items())]
+    lines += ["", "Exit status: 0 fine, 1 a failure or drift, 2 bad input, 5 no scenario ran."]
+    return "\n".join(lines)

@@ -1,0 +1,213 @@
+"""A suite's settings, from e2e-harness.yaml."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple, TypeVar
+
+from e2e_harness.inputs.errors import quoted
+from e2e_harness.inputs.located import Node, load_yaml
+from e2e_harness.inputs.variables import expand
+
+FILE_NAME = "e2e-harness.yaml"
+FORMAT = 1
+
+_KEYS = (
+    "format",
+    "programs",
+    "subject",
+    "env",
+    "unset_env",
+    "fixtures",
+    "scratch",
+    "readable",
+    "writable",
+    "host_root",
+    "tiers",
+    "requires",
+    "expectations",
+)
+_MODULE_PREFIX = "python:"
+_Value = TypeVar("_Value")
+
+
+def _nothing() -> Mapping[str, _Value]:
+    return MappingProxyType({})
+
+
+class Program(NamedTuple):
+    """A program that the suite puts on the scenario's PATH."""
+
+    argv: tuple[str, ...]
+    written: Node
+
+    @property
+    def origin(self) -> str:
+        """The path or the module, for reports."""
+        return self.argv[-1]
+
+    def check(self) -> None:
+        """Refuse a program that is not there, so that nothing else on PATH is tested instead."""
+        if not (os.path.isfile(self.argv[0]) and os.access(self.argv[0], os.X_OK)):
+            cause = f"{self.argv[0]} is not an executable file"
+            raise self.written.error(cause, "Build the program first, or correct the path.")
+
+
+class Subject(NamedTuple):
+    """The program under test, and the command that prints its version."""
+
+    program: str
+    version: str | None
+
+
+class HostRoot(NamedTuple):
+    """How the subject is pointed at a tree, and the command that proves that it looks there."""
+
+    variable: str | None = None
+    canary: str | None = None
+
+
+class Settings(NamedTuple):
+    """Paths are absolute, and variables are already expanded."""
+
+    root: Path
+    programs: Mapping[str, Program] = _nothing()
+    subject: Subject | None = None
+    env: Mapping[str, str] = _nothing()
+    unset_env: tuple[str, ...] = ()
+    fixtures: Path | None = None
+    scratch: tuple[str, ...] = ()
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+    host_root: HostRoot = HostRoot()
+    tiers: Mapping[str, str] = _nothing()  # tag: the variable that turns it on
+    requires: Mapping[str, str] = _nothing()  # NAME of @requires-NAME: the command that decides
+    expectations: Path | None = None
+
+    def find_program(self, name: str) -> str | None:
+        """Where the real program is: in `programs`, on PATH, or installed beside the harness."""
+        if name in self.programs:
+            return self.programs[name].origin
+        import shutil
+
+        return shutil.which(name, path=os.pathsep.join(search_path(os.environ)))
+
+
+def search_path(environ: Mapping[str, str]) -> list[str]:
+    """PATH's folders, then the interpreter's own, which a venv that is not activated leaves out."""
+    folders = [*environ.get("PATH", os.defpath).split(os.pathsep), os.path.dirname(sys.executable)]
+    return list(dict.fromkeys(os.path.abspath(folder) for folder in folders if folder))
+
+
+def find_settings(start: str | os.PathLike[str] = ".") -> Settings:
+    """The settings in `start` or the nearest folder above it; with no file, the defaults."""
+    here = Path(os.path.abspath(start))
+    for folder in (here, *here.parents):
+        if os.path.isfile(folder / FILE_NAME):
+            return load_settings(folder / FILE_NAME)
+    return Settings(here.parent if here.is_file() else here)
+
+
+def load_settings(path: str | os.PathLike[str]) -> Settings:
+    document = load_yaml(path)
+    check_format(document, FORMAT)
+    root = Path(os.path.abspath(path)).parent
+    written = document.mapping(_KEYS)
+    get = (dict.fromkeys(_KEYS, Node(None, document.where)) | written).__getitem__
+    programs = {name: _program(name, n, root) for name, n in get("programs").mapping().items()}
+    return Settings(
+        root=root,
+        programs=programs,
+        subject=_subject(get("subject"), programs),
+        env={_variable(k, n): _expanded(n) for k, n in get("env").mapping().items()},
+        unset_env=tuple(get("unset_env").texts()),
+        fixtures=None if get("fixtures").is_null else _path(get("fixtures"), root),
+        scratch=tuple(_scratch(node) for node in _one_or_many(get("scratch"))),
+        readable=tuple(_path(node, root) for node in _one_or_many(get("readable"))),
+        writable=tuple(_path(node, root) for node in _one_or_many(get("writable"))),
+        host_root=_host_root(get("host_root")),
+        tiers={tag: _variable(n.text(), n) for tag, n in get("tiers").mapping().items()},
+        requires={name: _command(n) for name, n in get("requires").mapping().items()},
+        expectations=None if get("expectations").is_null else _path(get("expectations"), root),
+    )
+
+
+def check_format(document: Node, newest: int) -> None:
+    """Refuse a file from a later release by name, before its new keys look like typos."""
+    node = document.mapping().get("format")
+    if node and node.integer(1) > newest:
+        cause = f"format {node.integer()} is newer than this release reads (format {newest})"
+        raise node.error(cause, "Upgrade e2e-harness.")
+
+
+def _one_or_many(node: Node) -> list[Node]:
+    return [node] if node.is_scalar else node.items()
+
+
+def _expanded(node: Node) -> str:
+    if "\0" in node.text():
+        raise node.error("a NUL character cannot be passed to a program", "Remove it.")
+    return expand(node.text(), os.environ, node.where)
+
+
+def _path(node: Node, root: Path) -> Path:
+    return Path(os.path.normpath(root / os.path.expanduser(_expanded(node))))
+
+
+def _variable(name: str, node: Node) -> str:
+    if not re.fullmatch(r"[^=\0\s]+", name):
+        raise node.key_error(f"{quoted(name)} cannot name a variable", "Write it like MY_VARIABLE.")
+    return name
+
+
+def _command(node: Node) -> str:
+    import shlex
+
+    try:
+        words = shlex.split(node.text())
+    except ValueError as error:
+        raise node.error(f"cannot split this command: {error}", "Check its quotes.") from None
+    if not words:
+        raise node.error("the command is empty", "Write a program and its arguments.")
+    return node.text()
+
+
+def _program(name: str, node: Node, root: Path) -> Program:
+    if not re.fullmatch(r"[^/\\\0]+", name) or name in (".", ".."):
+        raise node.key_error(f"{quoted(name)} cannot name a program", "Write `name: path`.")
+    written = _expanded(node)
+    if written.startswith(_MODULE_PREFIX):
+        return Program((sys.executable, "-P", "-m", written.removeprefix(_MODULE_PREFIX)), node)
+    return Program((str(_path(node, root)),), node)
+
+
+def _subject(node: Node, programs: Mapping[str, Program]) -> Subject | None:
+    if node.is_null:
+        return Subject(next(iter(programs)), None) if programs else None
+    if node.is_scalar:
+        return Subject(node.text(), None)
+    keys = node.mapping(("program", "version"), required=["program"])
+    return Subject(keys["program"].text(), _command(keys["version"]) if "version" in keys else None)
+
+
+def _scratch(node: Node) -> str:
+    import posixpath
+
+    path = posixpath.normpath(_expanded(node))
+    if not path.startswith("/") or not path.strip("/"):
+        raise node.error("a scratch folder needs an absolute path below /", "Write it like /opt/x.")
+    return path
+
+
+def _host_root(node: Node) -> HostRoot:
+    keys = node.mapping(("variable", "canary"))
+    variable, canary = keys.get("variable"), keys.get("canary")
+    return HostRoot(
+        _variable(variable.text(), variable) if variable else None,
+        _command(canary) if canary else None,
+    )
