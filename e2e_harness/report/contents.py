@@ -1,0 +1,109 @@
+"""All that one report tells. Results wait on disk; memory holds a few fields of each."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from e2e_harness.inputs.errors import ExitStatus
+from e2e_harness.report.results import Platform, Result, Status, exit_status
+
+
+@dataclass
+class Column:
+    """One hardware, OS and lane."""
+
+    platform: Platform
+    missing: bool = False  # it was expected, and sent nothing
+    counts: Counter[Status] = field(default_factory=Counter)
+
+
+class Stub(NamedTuple):
+    """Enough of a result to sort, count and fetch it."""
+
+    feature: str
+    line: int
+    column: int
+    offset: int
+    size: int
+    status: Status
+    seconds: float
+    shard: str | None
+    flaky: bool
+    has_notes: bool
+
+
+class Contents:
+    """Results by column, and the problems of the run itself, such as a lane that is missing."""
+
+    def __init__(self) -> None:
+        self.columns: list[Column] = []
+        self.problems: list[str] = []
+        self.counts: Counter[Status] = Counter()
+        self.isolations: set[str] = set()
+        self._stubs: list[Stub] = []
+        # Unbuffered, so that a forked child has nothing of ours to flush.
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+
+    def column(self, platform: Platform) -> int:
+        """The number of the platform's column, which is added if it is new."""
+        for number, column in enumerate(self.columns):
+            if column.platform.column == platform.column:
+                return number
+        self.columns.append(Column(platform))
+        return len(self.columns) - 1
+
+    def add(self, result: Result, column: int) -> None:
+        offset = self._spool.seek(0, os.SEEK_END)
+        self._spool.write(record := pickle.dumps(result))
+        self._stubs.append(
+            Stub(
+                feature=sys.intern(result.feature),
+                line=result.line,
+                column=column,
+                offset=offset,
+                size=len(record),
+                status=result.status,
+                seconds=result.seconds,
+                shard=result.shard and sys.intern(result.shard),
+                flaky=result.flaky,
+                has_notes=bool(result.notes),
+            )
+        )
+        self.counts[result.status] += 1
+        self.columns[column].counts[result.status] += 1
+        if result.isolation:
+            self.isolations.add(result.isolation)
+
+    def stubs(self) -> list[Stub]:
+        """In the order of the feature files, whatever the order of arrival."""
+        self._stubs.sort()
+        return self._stubs
+
+    def load(self, stubs: Iterable[Stub]) -> Iterator[tuple[int, Result]]:
+        """Each one's column and result, read back one at a time."""
+        for stub in stubs:
+            self._spool.seek(stub.offset)
+            yield stub.column, pickle.loads(self._spool.read(stub.size))
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        return exit_status(self.counts, problems=bool(self.problems))
+
+    @property
+    def verdict(self) -> str:
+        """The exit status in words."""
+        if self.exit_status is ExitStatus.OK:
+            return "Passed"
+        if self.exit_status is ExitStatus.NOTHING_RAN:
+            return "No scenario ran"
+        return "Failed" if any(status.is_failure for status in self.counts) else "Incomplete"
+
+    def close(self) -> None:
+        self._spool.close()

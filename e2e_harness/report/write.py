@@ -1,0 +1,131 @@
+"""Take results as they come, and write every report at the end.
+
+with ReportWriter(out, platform) as writer:
+    writer.add(result)
+return writer.contents.exit_status
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from e2e_harness.inputs.errors import BadInput, Location
+from e2e_harness.report import junit, results_file
+from e2e_harness.report.contents import Contents
+from e2e_harness.report.results import Platform, Result
+from e2e_harness.report.summary import render_summary
+from e2e_harness.report.text import clip
+
+SUMMARY = "summary.md"
+PAGE = "report.html"
+JUNIT = "junit"
+
+LONGEST_TEXT = 64 * 1024  # characters of a reason, an output or a note
+MOST_CALLS = 500
+
+
+class ReportWriter:
+    """Owns the reports in one folder. It starts no thread, so its process may fork.
+
+    An earlier run's reports go at once, lest they be taken for this one's. Leaving the `with`
+    block writes the new ones, also after an exception, which they then name as a problem.
+    """
+
+    def __init__(self, out: Path, platform: Platform) -> None:
+        self.out = out.absolute()
+        with _writing_to(out):
+            _clear(out)
+            self._growing = results_file.GrowingFile(out / results_file.NAME, platform)
+        self.contents = Contents()
+        self._column = self.contents.column(platform)
+
+    def add(self, result: Result) -> None:
+        """Keep a result; it is in results.json when this returns. Long texts lose their middle."""
+        result = _bounded(result)
+        with _writing_to(self.out):
+            self._growing.add(result)
+            self.contents.add(result, self._column)
+
+    def problem(self, text: str) -> None:
+        """Record a fault of the run itself, such as a doubled result. It fails the run."""
+        self.contents.problems.append(text)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if kind is not None:
+            self.problem(f"The run stopped early: {str(error) or kind.__name__}")
+        self._growing.close()
+        with closing(self.contents):
+            write_reports(self.contents, self.out)
+
+
+def write_reports(contents: Contents, out: Path) -> None:
+    """Write results.json, junit/, summary.md and report.html, and add to GITHUB_STEP_SUMMARY."""
+    summary = "".join(render_summary(contents))
+    with _writing_to(out):
+        _clear(out)
+        _write(out / results_file.NAME, results_file.render_results(contents))
+        for name, text in junit.render_junit(contents):
+            _write(out / JUNIT / name, text)
+        _write(out / SUMMARY, [summary])
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with _writing_to(Path(step_summary)), open(step_summary, "a", encoding="utf-8") as file:
+            file.write(summary)
+
+
+def _bounded(result: Result) -> Result:
+    calls = result.calls
+    if len(calls) > MOST_CALLS:
+        calls = (*calls[:MOST_CALLS], f"[... {len(calls) - MOST_CALLS:,} more calls ...]")
+    return replace(
+        result,
+        reason=clip(result.reason, LONGEST_TEXT),
+        output=clip(result.output, LONGEST_TEXT),
+        notes=tuple(clip(note, LONGEST_TEXT) for note in result.notes),
+        calls=tuple(clip(call, LONGEST_TEXT // 64) for call in calls),
+    )
+
+
+def _clear(out: Path) -> None:
+    """Remove old reports. Another tool's JUnit files stay."""
+    (out / JUNIT).mkdir(parents=True, exist_ok=True)
+    (out / SUMMARY).unlink(missing_ok=True)
+    (out / PAGE).unlink(missing_ok=True)
+    for path in (out / JUNIT).glob("*.xml"):
+        with path.open(encoding="utf-8", errors="replace") as file:
+            ours = file.read(len(junit.OPENING)) == junit.OPENING
+        if ours:
+            path.unlink()
+
+
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    """The file appears whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(pieces)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(
+            f"cannot write reports here: {error.strerror}",
+            "Choose a place that you can write to, with free space.",
+            Location(str(path)),
+        ) from error
