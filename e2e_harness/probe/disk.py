@@ -1,0 +1,137 @@
+"""The tree of a live machine, or of a folder that holds all or part of one."""
+
+import errno
+import os
+import re
+import stat
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from e2e_harness.probe.deadline import FILE_SECONDS, Reader
+from e2e_harness.probe.tree import Tree, is_under
+
+MAX_FILE = 4 * 2**20  # /proc/cpuinfo of 1,024 CPUs is under 2 MiB
+MAX_HANGS = 3  # in one folder; after that, its device is taken for hung
+
+KFD = "/sys/class/kfd/kfd"
+DRM = "/sys/class/drm"
+
+# What people record without the rest. A partial tree is evidence only about those it holds.
+_AREAS = (
+    *(f"{KFD}/topology", KFD, DRM, "/sys/class/hwmon", "/sys/bus/pci", "/sys/devices"),
+    *("/sys/module", "/proc/driver", "/dev"),
+)
+_KINDS = {stat.S_IFDIR: "dir", stat.S_IFLNK: "link", stat.S_IFREG: "file", stat.S_IFIFO: "file"}
+
+
+class DiskTree(Tree):
+    """Each read has a time limit and a size limit, and is done once. Use it in a `with`."""
+
+    def __init__(self, root: Path, seconds: float = FILE_SECONDS) -> None:
+        super().__init__()
+        self._reader = Reader(seconds)
+        self._places = _places(root)
+        self._kinds: dict[str, str | None] = {}
+        self._contents: dict[str, bytes | OSError] = {}
+        self._hangs: list[str] = []
+        self.whole = all(self.exists(top) for top in ("/sys", "/proc", "/dev"))
+        self._areas = () if self.whole else tuple(filter(self._holds, _AREAS))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.close()
+
+    def covers(self, path: str) -> bool:
+        return self.whole or any(is_under(path, area) for area in self._areas)
+
+    def may_open(self, path: str) -> bool:
+        resolved = self.resolve(path)
+        return resolved is not None and os.access(self._on_disk(resolved), os.R_OK | os.W_OK)
+
+    def _holds(self, area: str) -> bool:
+        """A folder that only leads to another area, as KFD does to its topology, is not held."""
+        return any(f"{area}/{name}" not in _AREAS for name in self.names(area))
+
+    def _on_disk(self, path: str) -> str:
+        for place, folder in self._places.items():
+            if is_under(path, place):
+                return folder + path.removeprefix(place.rstrip("/"))
+        return ""
+
+    def _kind(self, path: str) -> str | None:
+        if path not in self._kinds:
+            try:
+                mode = os.lstat(self._on_disk(path)).st_mode
+                self._kinds[path] = _KINDS.get(stat.S_IFMT(mode), "device")
+            except (OSError, ValueError):
+                leads_on = any(is_under(place, path) for place in self._places)
+                self._kinds[path] = "dir" if leads_on else None
+        return self._kinds[path]
+
+    def _names(self, path: str) -> list[str]:
+        inside = (place for place in self._places if place != path and is_under(place, path))
+        names = {place.removeprefix(path).lstrip("/").partition("/")[0] for place in inside}
+        try:
+            return list(names.union(os.listdir(self._on_disk(path))))
+        except OSError:
+            return list(names)
+
+    def _target(self, path: str) -> str:
+        try:
+            return os.readlink(self._on_disk(path))
+        except OSError:
+            return ""
+
+    def _read(self, path: str) -> bytes:
+        if path not in self._contents:
+            try:
+                self._contents[path] = self._read_in_time(path)
+            except OSError as error:
+                self._contents[path] = error
+        content = self._contents[path]
+        if isinstance(content, OSError):
+            raise content
+        return content
+
+    def _read_in_time(self, path: str) -> bytes:
+        if self._kind(path) != "file":
+            raise OSError(errno.EINVAL, "Not a file", path)
+        folder = path.rpartition("/")[0]
+        if self._hangs.count(folder) >= MAX_HANGS:
+            raise TimeoutError(f"not tried, since {MAX_HANGS} files beside it hung")
+        try:
+            return self._reader.call(partial(_read_file, self._on_disk(path)))
+        except TimeoutError:
+            self._hangs.append(folder)
+            raise
+
+
+def _read_file(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        content = b""
+        while chunk := file.read(2**16):
+            content += chunk
+            if len(content) > MAX_FILE:
+                raise OSError(errno.EFBIG, f"Larger than {MAX_FILE >> 20} MiB", path)
+    return content
+
+
+def _places(root: Path) -> dict[str, str]:
+    """Where the folder's contents belong on a machine, judged by what it holds."""
+    folder = os.path.realpath(root).rstrip("/")
+    try:
+        names = set(os.listdir(root))
+    except OSError:
+        names = set()
+    if "nodes" in names:
+        return {f"{KFD}/topology": folder}
+    if "topology" in names:
+        return {KFD: folder}
+    if any(re.fullmatch(r"card\d+", name) for name in names):
+        return {KFD: f"{folder}/kfd", DRM: folder} if "kfd" in names else {DRM: folder}
+    if "sys" not in names and names & {"class", "devices", "bus"}:
+        return {"/sys": folder}
+    return {"/": folder}

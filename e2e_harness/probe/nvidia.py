@@ -1,0 +1,85 @@
+"""NVIDIA's GPUs, as nvidia-smi lists them. Its error messages are never taken for rows."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from e2e_harness.machine.gpu import MIB, PciAddress
+from e2e_harness.probe.deadline import Tools
+from e2e_harness.probe.pci import parse_address
+from e2e_harness.probe.tree import parse_number
+
+_FIELDS = "index,uuid,pci.bus_id,pci.device_id,memory.total,driver_version,mig.mode.current,name"
+QUERY = (f"--query-gpu={_FIELDS}", "--format=csv,noheader,nounits")
+_GPU_LINE = re.compile(r"GPU (\d+):")
+_MIG_LINE = re.compile(r"\s+MIG (\S+)\s+Device\s+(\d+): \(UUID: (MIG-[^)]+)\)")
+
+
+class Slice(NamedTuple):
+    """One MIG device."""
+
+    number: int  # on its GPU
+    profile: str
+    uuid: str
+
+
+@dataclass(frozen=True)
+class NvidiaGpu:
+    """One row. A field that the tool cannot give, such as `[N/A]`, is None."""
+
+    index: int
+    uuid: str
+    pci: PciAddress | None
+    device_id: int | None
+    memory: int | None
+    driver: str
+    mig_enabled: bool
+    name: str
+    mig: tuple[Slice, ...] = ()
+
+
+def nvidia_gpus(tools: Tools) -> tuple[list[NvidiaGpu], str | None]:
+    """The GPUs that answer, and what went wrong, if anything. No nvidia-smi is no problem."""
+    try:
+        output = tools.run("nvidia-smi", QUERY)
+        gpus = [gpu for gpu in map(_row, output.stdout.splitlines()) if gpu]
+        if any(gpu.mig_enabled for gpu in gpus):
+            slices = _slices(tools.run("nvidia-smi", ["-L"]).stdout)
+            gpus = [replace(gpu, mig=tuple(slices.get(gpu.index, ()))) for gpu in gpus]
+    except FileNotFoundError:
+        return [], None
+    except OSError as error:
+        return [], str(error)
+    if output.exit == 0:
+        return gpus, None
+    said = (line for line in (output.stdout + output.stderr).splitlines() if not _row(line))
+    return gpus, f"nvidia-smi exited {output.exit}: {' '.join(said).strip()}"
+
+
+def _row(line: str) -> NvidiaGpu | None:
+    cells = [cell.strip() for cell in line.split(",", _FIELDS.count(","))]
+    if len(cells) <= _FIELDS.count(",") or not cells[0].isdecimal():
+        return None
+    index, uuid, bus_id, ids, memory, driver, mig, name = cells
+    device_and_vendor, mebibytes = parse_number(ids), parse_number(memory)
+    return NvidiaGpu(
+        index=int(index),
+        uuid=uuid,
+        pci=parse_address(bus_id),
+        device_id=device_and_vendor >> 16 if device_and_vendor else None,
+        memory=mebibytes * MIB if mebibytes else None,
+        driver=driver,
+        mig_enabled=mig == "Enabled",
+        name=name,
+    )
+
+
+def _slices(listing: str) -> dict[int, list[Slice]]:
+    slices: dict[int, list[Slice]] = {}
+    current: list[Slice] = []
+    for line in listing.splitlines():
+        if gpu := _GPU_LINE.match(line):
+            current = slices.setdefault(int(gpu[1]), [])
+        elif mig := _MIG_LINE.match(line):
+            current.append(Slice(int(mig[2]), mig[1], mig[3]))
+    return slices
