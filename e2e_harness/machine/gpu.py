@@ -135,6 +135,7 @@ class Gpu:
     memory_partition: str | None = None  # "nps1", "nps2", "nps4" or "nps8"
     partition_id: int = 0  # which part of its board
     partition_count: int = 1  # the parts that its mode makes, even if fewer are exposed
+    spare_nodes: tuple[tuple[int, int], ...] = ()  # (card, render) kept for unmade partitions
     minor: int | None = None  # NVIDIA: /dev/nvidiaN
     mig: tuple[MigSlice, ...] = ()
     granted: bool = True  # False: a container or scheduler withholds it

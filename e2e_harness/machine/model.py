@@ -1,8 +1,8 @@
 """`Machine`: the one value from which files, tool answers and driver answers all derive.
 
 It holds what a description decides. What follows from that is derived once, in `pci`
-(the devices on the bus), `nodes` (device nodes), `software` (modules, libraries, packages,
-tools, environment) and `sensors`.
+(the devices on the bus), `nodes` (device nodes), `kernel` (banner, modules), `software`
+(packages, libraries, tools, groups, environment) and `sensors`.
 """
 
 from dataclasses import dataclass, field
@@ -57,6 +57,10 @@ class Driver:
     @property
     def loaded(self) -> bool:
         return self.state not in (DriverState.NOT_LOADED, DriverState.ABSENT)
+
+    @property
+    def has_module_file(self) -> bool:
+        return self.state not in (DriverState.BUILT_IN, DriverState.ABSENT)
 
 
 @dataclass(frozen=True)

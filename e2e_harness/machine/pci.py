@@ -1,0 +1,208 @@
+"""The devices on a machine's PCI buses: its GPUs and displays, and the bridges above them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from e2e_harness.machine.model import Gpu, GpuState, Machine, PciAddress
+
+HOST_BRIDGE = 0x0600
+PCI_BRIDGE = 0x0604
+AUDIO = 0x0403
+CONTROLLER_3D = 0x0302
+
+CLASS_NAMES = {
+    0x0300: "VGA compatible controller",
+    CONTROLLER_3D: "3D controller",
+    0x0380: "Display controller",
+    AUDIO: "Audio device",
+    HOST_BRIDGE: "Host bridge",
+    PCI_BRIDGE: "PCI bridge",
+    0x1200: "Processing accelerators",
+}
+
+VENDOR_NAMES = {
+    0x1002: "Advanced Micro Devices, Inc. [AMD/ATI]",
+    0x1022: "Advanced Micro Devices, Inc. [AMD]",
+    0x10DE: "NVIDIA Corporation",
+    0x1414: "Microsoft Corporation",
+    0x1DEF: "Ampere Computing, LLC",
+    0x8086: "Intel Corporation",
+}
+
+# By CPU vendor: the chipset's vendor, then the id and name of its host bridge and its root port.
+_CHIPSETS = {
+    "AuthenticAMD": (
+        0x1022,
+        (0x14A4, "Genoa/Bergamo Root Complex"),
+        (0x14AB, "Genoa/Bergamo GPP Bridge"),
+    ),
+    "GenuineIntel": (
+        0x8086,
+        (0x09A2, "Ice Lake Memory Map/VT-d"),
+        (0x347A, "PCI Express Root Port A"),
+    ),
+    "ARM": (
+        0x1DEF,
+        (0xE100, "Altra PCI Express Root Complex A"),
+        (0xE101, "Altra PCI Express Root Port a0"),
+    ),
+}
+
+_FIRST_WSL_DOMAIN = 0x5E00  # Hyper-V gives each device a domain of its own
+
+
+@dataclass(frozen=True)
+class PciDevice:
+    address: PciAddress
+    pci_class: int
+    vendor_id: int
+    device_id: int
+    vendor_name: str
+    name: str
+    revision: int = 0
+    subsystem_vendor_id: int = 0
+    subsystem_id: int = 0
+    driver: str | None = None  # bound to it now
+    module: str | None = None  # able to drive it
+    numa_node: int = 0
+    pcie_generation: int = 4
+    gpu: Gpu | None = None  # of a partitioned board, the first partition
+    lost: bool = False  # its config space reads as all ones
+    multifunction: bool = False
+    port: PciAddress | None = None  # the bridge above it
+    secondary_bus: int | None = None  # of a bridge, the bus below it
+
+    @property
+    def class_name(self) -> str:
+        return CLASS_NAMES.get(self.pci_class, f"Class {self.pci_class:04x}")
+
+    @property
+    def path(self) -> str:
+        """Its directory in sysfs, to which /sys/bus/pci/devices only links."""
+        top = self.port or self.address
+        above = f"{self.port}/" if self.port else ""
+        return f"/sys/devices/pci{top.domain:04x}:{top.bus:02x}/{above}{self.address}"
+
+
+def pci_devices(machine: Machine) -> list[PciDevice]:
+    """Every PCI function, by address. On WSL a GPU shows only as Microsoft's stand-in for it."""
+    if machine.wsl:
+        return _wsl_devices(machine) if machine.wsl.dxg else []
+    endpoints = sorted(_endpoints(machine), key=lambda device: device.address)
+    devices = list(_with_bridges(machine, endpoints))
+    shared = {device.address[:3] for device in devices if device.address.function}
+    return sorted(
+        (replace(device, multifunction=device.address[:3] in shared) for device in devices),
+        key=lambda device: device.address,
+    )
+
+
+def _wsl_devices(machine: Machine) -> list[PciDevice]:
+    return [
+        PciDevice(
+            PciAddress(_FIRST_WSL_DOMAIN + gpu.index, 0),
+            CONTROLLER_3D,
+            0x1414,
+            0x008E,
+            VENDOR_NAMES[0x1414],
+            "Basic Render Driver",
+            driver="dxgkrnl",
+        )
+        for gpu in machine.boards
+    ]
+
+
+def _endpoints(machine: Machine) -> Iterator[PciDevice]:
+    taken = {gpu.pci for gpu in machine.gpus} | {display.pci for display in machine.displays}
+    for gpu in machine.boards:
+        board = _board(machine, gpu)
+        yield board
+        audio = gpu.pci._replace(function=1)
+        if gpu.model.audio_id and gpu.pci.function == 0 and audio not in taken:
+            yield replace(
+                board,
+                address=audio,
+                pci_class=AUDIO,
+                device_id=gpu.model.audio_id,
+                name="HDMI/DP Audio",
+                driver="snd_hda_intel",
+                module="snd_hda_intel",
+                gpu=None,
+            )
+    for display in machine.displays:
+        yield PciDevice(
+            display.pci,
+            display.pci_class,
+            display.vendor_id,
+            display.device_id,
+            display.vendor_name,
+            display.pci_name,
+            display.revision,
+            subsystem_vendor_id=display.vendor_id,
+            subsystem_id=display.device_id,
+            driver=display.driver,
+            module=display.driver,
+        )
+
+
+def _board(machine: Machine, gpu: Gpu) -> PciDevice:
+    model, driver = gpu.model, machine.drivers[gpu.vendor]
+    return PciDevice(
+        gpu.pci,
+        model.pci_class,
+        model.vendor_id,
+        model.device_id,
+        VENDOR_NAMES[model.vendor_id],
+        model.pci_name,
+        model.revision,
+        model.subsystem_vendor_id,
+        model.subsystem_id,
+        driver=driver.module if driver.loaded else None,
+        module=driver.module if driver.has_module_file else None,
+        numa_node=gpu.numa_node,
+        pcie_generation=model.pcie_generation,
+        gpu=gpu,
+        lost=gpu.state is GpuState.LOST,
+    )
+
+
+def _with_bridges(machine: Machine, endpoints: list[PciDevice]) -> Iterator[PciDevice]:
+    """Put a root port above each bus, and start a new root bus where the NUMA node changes.
+
+    Topology tools take a device's locality from its root bus, so one root would not do.
+    """
+    vendor, host_bridge, root_port = _CHIPSETS[machine.cpu.vendor]
+    taken = {device.address for device in endpoints}
+
+    def bridge(address: PciAddress, pci_class: int, numa_node: int) -> PciDevice:
+        taken.add(address)
+        device_id, name = host_bridge if pci_class == HOST_BRIDGE else root_port
+        return PciDevice(
+            address, pci_class, vendor, device_id, VENDOR_NAMES[vendor], name, numa_node=numa_node
+        )
+
+    root, root_node, last_bus = PciAddress(0, 0), 0, 0
+    if root not in taken:
+        yield bridge(root, HOST_BRIDGE, 0)
+    for (domain, bus), group in groupby(endpoints, key=lambda device: device.address[:2]):
+        devices = list(group)
+        node = devices[0].numa_node
+        if domain != root.domain or (node != root_node and bus - 1 > last_bus):
+            root, root_node = PciAddress(domain, bus - 1 if domain == root.domain else 0), node
+            if root not in taken:
+                yield bridge(root, HOST_BRIDGE, node)
+        last_bus = bus
+        port = _free_slot(root, taken) if bus != root.bus else None
+        if port:
+            yield replace(bridge(port, PCI_BRIDGE, node), secondary_bus=bus, driver="pcieport")
+        yield from (replace(device, port=port) for device in devices)
+
+
+def _free_slot(root: PciAddress, taken: set[PciAddress]) -> PciAddress | None:
+    slots = (
+        root._replace(device=device, function=function)
+        for function in range(8)
+        for device in range(1, 32)
+    )
+    return next((slot for slot in slots if slot not in taken), None)
