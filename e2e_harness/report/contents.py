@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import pickle
 import sys
@@ -42,7 +43,8 @@ class Stub(NamedTuple):
 class Contents:
     """Results by column, and the problems of the run itself, such as a lane that is missing."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, merged: bool = False) -> None:
+        self.merged = merged
         self.columns: list[Column] = []
         self.problems: list[str] = []
         self.counts: Counter[Status] = Counter()
@@ -61,7 +63,7 @@ class Contents:
 
     def add(self, result: Result, column: int) -> None:
         offset = self._spool.seek(0, os.SEEK_END)
-        self._spool.write(record := pickle.dumps(result))
+        write_all(self._spool, record := pickle.dumps(result))
         self._stubs.append(
             Stub(
                 feature=sys.intern(result.feature),
@@ -107,3 +109,9 @@ class Contents:
 
     def close(self) -> None:
         self._spool.close()
+
+
+def write_all(file: io.FileIO, data: bytes) -> None:
+    """One write, unless the disk fills: then the next one raises, and nothing is lost unseen."""
+    while data:
+        data = data[file.write(data) :]

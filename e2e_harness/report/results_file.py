@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from e2e_harness.report.contents import Contents
+from e2e_harness.report.contents import Contents, write_all
 from e2e_harness.report.results import Platform, Result
 from e2e_harness.report.text import encodable
 
@@ -40,23 +40,22 @@ class GrowingFile:
     def _append(self, text: str) -> None:
         data = text.encode("ascii")
         self._file.seek(self._end)
-        self._file.write(data + _UNFINISHED)
+        write_all(self._file, data + _UNFINISHED)
         self._end += len(data)
 
 
 def render_results(contents: Contents) -> Iterator[str]:
-    """The finished file. With several columns, each scenario has an index into `columns`."""
+    """The finished file. In a merged one, each scenario has an index into `columns`."""
     platforms = [column.platform for column in contents.columns]
     head: dict[str, Any] = {"platform": platforms[0].to_json() if len(platforms) == 1 else {}}
-    merged = len(platforms) > 1 or any(column.missing for column in contents.columns)
-    if merged:
+    if contents.merged:
         head["columns"] = [
             column.platform.to_json() | {"missing": column.missing} for column in contents.columns
         ]
     yield _opening(head | {"problems": contents.problems})
     for number, (column, result) in enumerate(contents.load(contents.stubs())):
         yield ",\n" if number else "\n"
-        yield _dump(result.to_json() | ({"column": column} if merged else {}))
+        yield _dump(result.to_json() | ({"column": column} if contents.merged else {}))
     yield '\n], "complete": true}\n'
 
 

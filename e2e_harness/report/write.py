@@ -18,6 +18,7 @@ from typing import Self
 from e2e_harness.inputs.errors import BadInput, Location
 from e2e_harness.report import junit, results_file
 from e2e_harness.report.contents import Contents
+from e2e_harness.report.html_page import render_page
 from e2e_harness.report.results import Platform, Result
 from e2e_harness.report.summary import render_summary
 from e2e_harness.report.text import clip
@@ -78,6 +79,7 @@ def write_reports(contents: Contents, out: Path) -> None:
         for name, text in junit.render_junit(contents):
             _write(out / JUNIT / name, text)
         _write(out / SUMMARY, [summary])
+        _write(out / PAGE, render_page(contents))
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with _writing_to(Path(step_summary)), open(step_summary, "a", encoding="utf-8") as file:
             file.write(summary)

@@ -1,0 +1,143 @@
+"""Gather the results of many lanes and shards, and name whatever did not arrive whole."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from e2e_harness.inputs.errors import BadInput, Location
+from e2e_harness.report.contents import Contents
+from e2e_harness.report.read import ResultsFile
+from e2e_harness.report.results import Platform, Result, Status
+from e2e_harness.report.results_file import NAME
+from e2e_harness.report.text import plural
+
+_MOST_NAMED = 5  # unreadable or doubled results of one file
+
+
+def merge(places: Sequence[Path], out: Path, expected: Sequence[str] = ()) -> Contents:
+    """Read every results.json in or under `places`. Nothing is written yet.
+
+    A damaged file gives the results before the damage, and a problem that fails the report.
+    So does a place with no results, unless `expected` names the lanes: then it is they that count.
+    """
+    found = {place: list(_find(place, out)) for place in places}
+    paths = {path.resolve(): path for paths in found.values() for path in paths}
+    if not paths and not expected:
+        remedy = "Give the folders that `e2e-harness run --out` wrote."
+        raise BadInput(f"found no {NAME} here", remedy, Location(", ".join(map(str, places))))
+    files = _spare_inputs([ResultsFile(path) for path in paths.values()], out)
+
+    merger = _Merger()
+    for file in files:
+        merger.add(file)
+    merger.expect(expected)
+    if not expected:
+        merger.contents.problems += [f"{p} is missing its {NAME}." for p in found if not found[p]]
+    return merger.contents
+
+
+def _find(place: Path, out: Path) -> Iterator[Path]:
+    if place.is_file():
+        yield place
+    for folder, inner, names in os.walk(place):
+        inner.sort()
+        if NAME in names:
+            path = Path(folder, NAME)
+            yield path
+            if not _is_earlier_merge(path, out):
+                inner.clear()  # what lies under a run's folder is its scenarios' artifacts
+
+
+def _is_earlier_merge(path: Path, out: Path) -> bool:
+    return path.resolve() == (out / NAME).resolve() and "columns" in ResultsFile(path).head
+
+
+def _spare_inputs(files: list[ResultsFile], out: Path) -> list[ResultsFile]:
+    """Leave out the merge that this one replaces, and refuse to write over one run of several."""
+    others = [file for file in files if not _is_earlier_merge(file.path, out)] or files
+    if len(others) > 1 and (out / NAME).resolve() in [file.path.resolve() for file in others]:
+        cause = "the merged report would replace this run's own results"
+        raise BadInput(cause, "Give --out another folder.", Location(str(out / NAME)))
+    return others
+
+
+class _Merger:
+    def __init__(self) -> None:
+        self.contents = Contents(merged=True)
+        self._first_seen_in: dict[int, Path] = {}
+
+    def add(self, file: ResultsFile) -> None:
+        problems = self.contents.problems
+        try:
+            columns = self._columns(file)
+        except ValueError as error:
+            problems.append(f"{file.path} has a platform that cannot be read: {error}.")
+            return
+        kept, faults = self._add_scenarios(file, columns)
+        problems += [f"{file.path}: {fault}." for fault in faults[:_MOST_NAMED]]
+        if len(faults) > _MOST_NAMED:
+            problems.append(f"{file.path}: and {len(faults) - _MOST_NAMED:,} more like these.")
+        unfinished = "is from a run that did not finish" * (file.head.get("complete") is False)
+        if fault := file.damage or unfinished:
+            problems.append(f"{file.path} {fault}; it gave {plural(kept, 'result')}.")
+        if isinstance(own := file.head.get("problems"), list):
+            source = "" if "columns" in file.head else f"{file.path}: "
+            problems += [f"{source}{problem}" for problem in own]
+
+    def expect(self, lanes: Sequence[str]) -> None:
+        """Give each lane that has no result a column that says so."""
+        columns = self.contents.columns
+        heard: Counter[str] = Counter()
+        for column in columns:
+            heard[column.platform.lane] += column.counts.total()
+        for lane in dict.fromkeys(lanes):
+            if not heard[lane]:
+                own = [column for column in columns if column.platform.lane == lane]
+                for column in own or [columns[self.contents.column(Platform(lane=lane))]]:
+                    column.missing = True
+                self.contents.problems.append(f'The lane "{lane}" is missing: it sent no results.')
+
+    def _columns(self, file: ResultsFile) -> list[int]:
+        if "scenarios" not in file.head and "platform" not in file.head:
+            return []
+        listed = file.head.get("columns", [file.head.get("platform", {})])
+        if not isinstance(listed, list):
+            raise ValueError('"columns" must be a list')
+        numbers = [self.contents.column(Platform.from_json(data)) for data in listed]
+        for number, data in zip(numbers, listed, strict=True):
+            self.contents.columns[number].missing = data.get("missing") is True
+        return numbers
+
+    def _add_scenarios(self, file: ResultsFile, columns: list[int]) -> tuple[int, list[str]]:
+        kept, faults = 0, []
+        for number, data in enumerate(file.scenarios(), 1):
+            try:
+                result = Result.from_json(data)
+                column = _column_of(data, columns)
+            except ValueError as error:
+                faults.append(f"scenario {number} cannot be read: {error}")
+                continue
+            self.contents.add(result, column)
+            kept += 1
+            if other := self._doubles(result, column, file.path):
+                faults.append(f'"{result.title}" is doubled: {other} has it for the same lane')
+        return kept, faults
+
+    def _doubles(self, result: Result, column: int, path: Path) -> Path | None:
+        """The file that already gave this result. Every shard may skip the same scenario."""
+        if result.status is Status.SKIPPED:
+            return None
+        key = hash((column, result.key, result.shard, result.sdk))
+        earlier = self._first_seen_in.get(key)
+        self._first_seen_in.setdefault(key, path)
+        return earlier
+
+
+def _column_of(data: object, columns: list[int]) -> int:
+    index = data.get("column", 0) if isinstance(data, dict) else 0
+    if not isinstance(index, int) or index not in range(len(columns)):
+        raise ValueError(f"there is no column {index!r:.40}")
+    return columns[index]
