@@ -1,0 +1,75 @@
+"""`rocm fix`: apply the fix for a cause, with consent, or say how to."""
+
+import getpass
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from . import Refused, system
+
+UNKNOWN_FIX, NOT_APPLICABLE, ATTEMPT_FAILED, NO_CONSENT = 2, 3, 4, 5  # exit statuses
+
+FIXES = {
+    "fix-1-arch": "Install a build of the framework that has kernels for this GPU's target.",
+    "fix-4-render-group": "Join the render and video groups, which own the GPU's device nodes.",
+    "fix-5-amdgpu-load": "Load the kernel driver: sudo modprobe amdgpu",
+    "fix-9-igpu-dgpu": "Hide the integrated GPU, so that programs pick the discrete one.",
+    "fix-wsl-1-gpu-not-exposed": "Update WSL from Windows, then restart it: wsl --update",
+    "fix-wsl-3-rocdxg-missing": "Install ROCDXG: rocm install driver",
+    "fix-wsl-6-host-driver-too-old": "Update AMD's display driver in Windows, then restart WSL.",
+}
+
+
+def fix(fix_id: str, yes: bool, device_index: int | None) -> None:
+    if fix_id not in FIXES:
+        raise Refused(f"Unknown fix-id: {fix_id}", UNKNOWN_FIX)
+    print(f"{fix_id}: {FIXES[fix_id]}")
+    if fix_id == "fix-4-render-group":
+        _join_groups(yes)
+    elif fix_id == "fix-9-igpu-dgpu":
+        _pin_gpu(yes, device_index)
+    else:
+        print("This fix is print-only: make the change yourself.")
+
+
+def _join_groups(yes: bool) -> None:
+    _require_linux()
+    sudo = [] if system.ask("id", "-u") == "0" else ["sudo"]
+    command = [*sudo, "usermod", "-a", "-G", "render,video", getpass.getuser()]
+    _get_consent(f"run {' '.join(command)}", yes)
+    try:
+        status = subprocess.call(command)
+    except OSError as error:
+        raise Refused(f"Cannot run {command[0]}: {error.strerror}.", NOT_APPLICABLE) from None
+    if status != 0:
+        raise Refused(f"usermod exited {status}; group membership NOT changed.", ATTEMPT_FAILED)
+    print("Done. Log in again for it to take effect.")
+
+
+def _pin_gpu(yes: bool, device_index: int | None) -> None:
+    _require_linux()
+    if device_index is None:
+        raise Refused("Name the discrete GPU with --device-index.", NOT_APPLICABLE)
+    rc_file = Path.home() / (".zshrc" if "zsh" in os.environ.get("SHELL", "") else ".bashrc")
+    line = f"export HIP_VISIBLE_DEVICES={device_index}"
+    _get_consent(f"append `{line}` to {rc_file}", yes)
+    with rc_file.open("a", encoding="utf-8") as file:
+        file.write(f"\n{line}\n")
+    print("Done. Open a new shell for it to take effect.")
+
+
+def _require_linux() -> None:
+    if system.OS != "linux":
+        raise Refused("This fix is for Linux only.", NOT_APPLICABLE)
+
+
+def _get_consent(plan: str, yes: bool) -> None:
+    print(f"Plan: {plan}", flush=True)
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise Refused("No terminal to ask on, and no --yes; refusing to apply.", NO_CONSENT)
+    print("Go ahead? [y/N]: ", end="", flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refused("Not confirmed; refusing to apply.", NO_CONSENT)
