@@ -1,0 +1,62 @@
+"""Keep a shared SDK tree ready, through the rocm CLI.
+
+It asks `rocm update` about the tree, then installs, updates or reuses, and says which and why.
+A pin is never replaced by an update. If the index is unreachable the tree is reused, unless the
+pin is not in it: that fails.
+
+  e2e-harness prewarm --prewarm-dir /srv/sdk --version 7.13.0
+"""
+
+import argparse
+from pathlib import Path
+
+from e2e_harness.cli.numbers import count, seconds
+from e2e_harness.inputs.errors import ExitStatus
+from e2e_harness.inputs.settings import find_settings
+from e2e_harness.prepare.pins import Pin, pin_date, pin_version
+from e2e_harness.prepare.prewarm import KEEP, LOCK_SECONDS, Tree, default_folder, find_rocm, prewarm
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--channel",
+        type=str.lower,
+        choices=["release", "nightly"],
+        default="release",
+        help="default: %(default)s",
+    )
+    add(
+        "--keep",
+        type=count,
+        default=KEEP,
+        metavar="N",
+        help="installs to keep (default: %(default)s)",
+    )
+    add("--prewarm-dir", type=Path, metavar="DIR", help="default: $E2E_PREWARM_DIR, ~/e2e-prewarm")
+    pins = parser.add_mutually_exclusive_group()
+    pins.add_argument("--version", help="pin this exact version")
+    pins.add_argument("--build-date", metavar="DATE", help="pin YYYY-MM-DD, YYYYMMDD or MMDDYYYY")
+    add("--rocm", metavar="PROGRAM", help="default: the suite's, $ROCM_CLI_BINARY, or on PATH")
+    add(
+        "--lock-timeout",
+        type=seconds,
+        default=LOCK_SECONDS,
+        metavar="SECONDS",
+        help="how long to wait for another prewarm (default: %(default)g)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    pin = _pin(args)
+    folder = args.prewarm_dir.absolute() if args.prewarm_dir else default_folder()
+    tree = Tree(folder, find_rocm(find_settings(), args.rocm))
+    prewarm(tree, channel=args.channel, pin=pin, keep=args.keep, lock_seconds=args.lock_timeout)
+    return ExitStatus.OK
+
+
+def _pin(args: argparse.Namespace) -> Pin | None:
+    """An empty pin is refused: it is most likely a variable that was never set."""
+    if args.version is not None:
+        return pin_version(args.version)
+    return None if args.build_date is None else pin_date(args.build_date)

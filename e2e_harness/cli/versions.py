@@ -1,0 +1,62 @@
+"""Resolve current, n-1 and n-2 from a package index.
+
+One release back is one major.minor series back, at its newest patch: with 7.13.1, 7.13.0 and
+7.12.2 in the index, current is 7.13.1 and n-1 is 7.12.2. Yanked files do not count.
+One RELEASE prints the bare version, for scripts.
+
+  e2e-harness versions --index https://repo.amd.com/rocm/whl/gfx94X-dcgpu n-1
+"""
+
+import argparse
+import json
+
+from e2e_harness.cli.numbers import count, seconds
+from e2e_harness.inputs.errors import ExitStatus, unknown
+from e2e_harness.prepare import index
+from e2e_harness.prepare.releases import release, releases_back
+
+_USUAL = ["current", "n-1", "n-2"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("releases", nargs="*", default=_USUAL, metavar="RELEASE", help="default: current n-1 n-2")
+    add("--index", required=True, metavar="URL", help="the folder that holds the package's page")
+    add("--package", default="rocm", help="default: %(default)s")
+    add(
+        "--channel",
+        choices=["release", "nightly"],
+        default="release",
+        help="on nightly, pre-releases count too (default: %(default)s)",
+    )
+    add(
+        "--timeout",
+        type=seconds,
+        default=index.TIMEOUT_SECONDS,
+        metavar="SECONDS",
+        help="for each attempt (default: %(default)g)",
+    )
+    add("--retries", type=count, default=index.RETRIES, metavar="N", help="default: %(default)s")
+    add("--json", action="store_true", help="print an object of versions by release")
+
+
+def run(args: argparse.Namespace) -> int:
+    wanted = {name.lower(): _back(name) for name in args.releases}
+    held = index.read_versions(args.index, args.package, timeout=args.timeout, retries=args.retries)
+    resolved = {
+        name: str(release(held, back, prereleases=args.channel == "nightly"))
+        for name, back in wanted.items()
+    }
+    if args.json:
+        print(json.dumps(resolved))
+    else:
+        for name, version in resolved.items():
+            print(version if len(resolved) == 1 else f"{name:<8}{version}")
+    return ExitStatus.OK
+
+
+def _back(name: str) -> int:
+    back = releases_back(name)
+    if back is None:
+        raise unknown("release", name, _USUAL)
+    return back

@@ -1,0 +1,108 @@
+"""The single values of lanes.yaml, each refused unless a workflow can carry it whole."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from e2e_harness.inputs.errors import quoted, unknown
+from e2e_harness.inputs.located import Node
+from e2e_harness.lanes.model import NO_HARDWARE, SIMULATED, Tier
+from e2e_harness.machine.gpu import VENDOR_IDS
+from e2e_harness.selection.tiers import HARDWARE
+
+_VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+_SET_FOR_THE_LANE = (
+    HARDWARE,
+    Tier.MERGE_QUEUE.variable,
+    "WSLENV",
+    "E2E_INSTALL",
+    "E2E_LANE",
+    "E2E_LANES",
+    "E2E_PYTHON",
+    "E2E_SCENARIO",
+    "E2E_SDK",
+    "E2E_SDK_VERSION",
+    "E2E_SETUP",
+    "E2E_THROUGH_WSL",
+)
+
+
+def each(node: Node) -> list[Node]:
+    """The items of a list. A lone value is a list of one."""
+    return [node] if node.is_scalar else node.items()
+
+
+def literal(node: Node) -> str:
+    """Text that is the same in CI as here. Nothing is the empty text."""
+    text = "" if node.is_null else node.text()
+    if "${{" in text:
+        remedy = "Write the value itself, and list a secret's name under `secrets`."
+        raise node.error("GitHub would evaluate ${{ here, and a local run would not", remedy)
+    if re.search("[\0\ud800-\udfff]", text):
+        raise node.error("this has a character that no program can be passed", "Remove it.")
+    return text
+
+
+def line(node: Node) -> str:
+    """A literal on one line, with its spaces tidied."""
+    return " ".join(literal(node).split())
+
+
+def shaped(node: Node, pattern: str, what: str, example: str) -> str:
+    text = line(node)
+    if not re.fullmatch(pattern, text, re.ASCII):
+        raise node.error(f"{quoted(text)} is not {what}", f"Write it like {example}.")
+    return text
+
+
+def inside(node: Node) -> str:
+    """A path in the repository, with forward slashes."""
+    path = posixpath.normpath(literal(node).replace("\\", "/"))
+    if re.match(r"/|\w:|\.\.(/|$)", path) or not path.isprintable():
+        raise node.error(f"{quoted(path)} is not in the repository", "Write it from the root.")
+    return path
+
+
+def variable(name: str, node: Node) -> str:
+    if not re.fullmatch(_VARIABLE, name):
+        raise node.key_error(f"{quoted(name)} cannot name a variable", "Write it like MY_VARIABLE.")
+    if name.upper() in _SET_FOR_THE_LANE:
+        raise node.key_error(f"{name} follows from the lane's other keys", "Remove it.")
+    return name
+
+
+def hardware(node: Node) -> str:
+    name = line(node).lower()
+    if name in (SIMULATED, NO_HARDWARE, *VENDOR_IDS) or re.fullmatch(r"gfx[0-9a-f]{3,4}", name):
+        return name
+    from e2e_harness.machine.tables import gpu_models
+
+    if name not in gpu_models():
+        accepted = [SIMULATED, NO_HARDWARE, *VENDOR_IDS, "gfxNNNN", *gpu_models()]
+        raise unknown("hardware", node.text(), accepted, node.where)
+    return name
+
+
+def tiers(node: Node) -> tuple[Tier, ...]:
+    """`merge queue` and GitHub's `pull_request` are taken too."""
+    spelled = (Node(re.sub("[ _]", "-", line(item)), item.where) for item in each(node))
+    chosen = {item.choice(Tier, "tier") for item in spelled}
+    if not chosen:
+        raise node.error("a lane in no tier would never run", f"List any of {', '.join(Tier)}.")
+    return tuple(tier for tier in Tier if tier in chosen)
+
+
+def globs(node: Node) -> tuple[str, ...]:
+    patterns = tuple(literal(item) for item in each(node))
+    if len(patterns) > 1 and any(pattern.startswith("!") for pattern in patterns):
+        cause = "a file need match only one glob, so one with ! lets nearly every change through"
+        raise node.error(cause, "List only what counts, or give the ! glob alone.")
+    return patterns
+
+
+def vram_floor(node: Node) -> int:
+    """A bare 16 would be sixteen bytes, and so a check that cannot fail."""
+    if re.fullmatch(r"[\d.]+", line(node)) and node.size():
+        raise node.error("the floor has no unit", f"Write it like {line(node)} GiB.")
+    return node.size()

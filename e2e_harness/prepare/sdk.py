@@ -1,0 +1,62 @@
+"""Turn a lane's choice of SDK into a version that is really there."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from e2e_harness.inputs.errors import BadInput, HarnessError, Location
+from e2e_harness.inputs.settings import Settings
+from e2e_harness.prepare.notices import say
+from e2e_harness.prepare.pins import Pin, VersionPin, pin_date, pin_version
+from e2e_harness.prepare.releases import release, releases_back
+
+UNPINNED = "unpinned"
+
+
+class Source(NamedTuple):
+    """Where an SDK comes from."""
+
+    index: str | None
+    package: str
+    channel: str
+    prewarm: bool
+
+
+def parse_choice(text: str, source: Source, where: Location) -> Pin | int | None:
+    """A pin, how many releases to go back, or None for whatever prewarm keeps up to date."""
+    back = releases_back(text)
+    if back is not None:
+        if source.index is None:
+            raise BadInput(f"{text} needs an index to be looked up in", "Add `sdk_index`.", where)
+        return back
+    if text != UNPINNED and not re.fullmatch(r"\d{8}|\d{4}-\d\d-\d\d", text):
+        return pin_version(text, where)
+    if not source.prewarm:
+        cause = f"only prewarm can tell which version {text} is"
+        raise BadInput(cause, "Add `prewarm: true`, or name a version.", where)
+    return None if text == UNPINNED else pin_date(text, where)
+
+
+def provide_sdk(text: str, source: Source, where: Location, settings: Settings) -> dict[str, str]:
+    """Resolve the choice, prewarm it if asked, and give the variables that tell scenarios of it.
+
+    Each choice has its own tree, so that no job activates or prunes under another.
+    """
+    pin = parse_choice(text, source, where)
+    if isinstance(pin, int):
+        from e2e_harness.prepare.index import read_versions
+
+        held = read_versions(str(source.index), source.package)
+        pin = VersionPin(release(held, pin, prereleases=source.channel == "nightly"))
+        say("versions", f"{text} is {pin.version}")
+    if isinstance(pin, VersionPin) and not source.prewarm:
+        return {"E2E_SDK_VERSION": str(pin.version)}
+
+    from e2e_harness.prepare.prewarm import KEEP, Tree, default_folder, find_rocm, prewarm
+
+    tree = Tree(default_folder() / f"{source.channel}-{text}", find_rocm(settings))
+    runtime = prewarm(tree, channel=source.channel, pin=pin, keep=KEEP)
+    if runtime is None or runtime.version is None:
+        raise HarnessError(f"the lane is to test SDK {text}, but {tree.folder} has none active")
+    return {"E2E_SDK_VERSION": str(runtime.version), "E2E_SHARED_RUNTIMES_DIR": str(tree.runtimes)}
