@@ -1,0 +1,55 @@
+"""Folders that belong to this user alone, on hosts that others share."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from pathlib import Path
+
+from e2e_harness.inputs.errors import HarnessError
+
+USER_ID = 0 if sys.platform == "win32" else os.geteuid()
+
+
+def temporary_folder() -> Path:
+    """This user's folder among the temporary files."""
+    if sys.platform == "win32":
+        import tempfile
+
+        return private_folder(Path(tempfile.gettempdir(), "e2e-harness"))
+    base = os.environ.get("TMPDIR", "")
+    usable = os.path.isdir(base) and os.access(base, os.W_OK)
+    return private_folder(Path(base if usable else "/tmp", f"e2e-harness-{USER_ID}"))
+
+
+def private_folder(path: Path) -> Path:
+    """Make the folder if need be, and refuse one that another user could have prepared."""
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = path.lstat()
+    except OSError as error:
+        raise HarnessError(f"cannot make the folder {path}: {error.strerror}") from None
+    if sys.platform != "win32" and (found.st_uid != USER_ID or stat.S_ISLNK(found.st_mode)):
+        raise HarnessError(f"{path} is a link, or belongs to another user. Remove it.")
+    return Path(os.path.realpath(path))
+
+
+def remove_tree(path: str | os.PathLike[str]) -> None:
+    """Remove what can be removed of a tree, folders without permissions included."""
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.lexists(path):
+        _allow_everything(os.fspath(path))
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _allow_everything(folder: str) -> None:
+    try:
+        os.chmod(folder, 0o700)
+        for child in list(os.scandir(folder)):
+            if child.is_dir(follow_symlinks=False):
+                _allow_everything(child.path)
+    except OSError:
+        return  # not ours, or gone already

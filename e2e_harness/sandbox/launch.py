@@ -1,0 +1,58 @@
+"""A command to start, and what the harness needs of any sandbox that starts it."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from e2e_harness.inputs.errors import HarnessError
+
+NOT_FOUND = 127
+NOT_EXECUTABLE = 126
+TERMINAL_SIZE = (24, 200)  # rows and columns; wide, so that messages are not wrapped
+
+
+class CannotStart(HarnessError):
+    """The program is missing or not executable. `status` is what a shell would exit with."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    @classmethod
+    def because(cls, program: str, error: OSError) -> CannotStart:
+        if isinstance(error, FileNotFoundError):
+            return cls(f"{program}: command not found", NOT_FOUND)
+        return cls(f"{program}: {error.strerror}", NOT_EXECUTABLE)
+
+
+class Launch(NamedTuple):
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: str
+    terminal: bool = False  # on a new terminal, all of whose output goes to stdout's file
+    attached: bool = False  # with the caller's own streams and process group
+
+
+class Process(Protocol):
+    def wait(self, timeout: float | None) -> int | None:
+        """The exit status (-N for signal N), or None if it still runs after `timeout`."""
+
+    def signal(self, number: int, *, tree: bool = False) -> None: ...
+
+    def type(self, data: bytes) -> None: ...
+
+
+class Sandbox(Protocol):
+    def start(self, launch: Launch, streams: Sequence[int]) -> Process:
+        """Start a command, given open files for its stdin, stdout and stderr."""
+
+    def socket(self, family: int) -> socket.socket:
+        """A new TCP socket on the scenario's network."""
+
+    def close(self) -> None:
+        """End all that was started, and wait until it has ended."""

@@ -1,0 +1,102 @@
+"""What a scenario's root is made of: the machine's entries, and the sandbox's own places."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from e2e_harness.machine.entries import Entry, Kind
+
+OWN = "/run/e2e-harness"
+STAND_INS = f"{OWN}/bin"
+MACHINE_FILE = f"{OWN}/machine.pickle"
+REAL_PROC = f"{OWN}/proc"
+STAGE = f"{OWN}/stage"  # where a folder is filled before it is shown
+STORE = f"{OWN}/store"  # files that are mounted over others
+SCENARIO_FOLDERS = ("state", "work", "artifacts", "programs")
+
+HOST_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICE_LINKS = {
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+    "ptmx": "pts/ptmx",
+}
+# The host's own GPU software, and Windows as WSL shows it: never let back into a simulation.
+_HOST_GPU_SOFTWARE = r"/(opt|usr/local)/(rocm|amdgpu|cuda|nvidia)([-./]|$)|/usr/lib/wsl|/mnt/[a-z]/"
+
+
+class Layout(NamedTuple):
+    """All that the supervisor needs to build a root. Paths on the host hold no links."""
+
+    tree: str  # the rendered machine, in the cache
+    grafts: Sequence[Entry]
+    uid: int
+    gid: int
+    hostname: str
+    writable: Mapping[str, str]  # path inside: the scenario's folder that holds it
+    shown: Mapping[str, str]  # path inside: the host's path, which stays readable
+    shared: Mapping[str, str]  # path inside: the host's path, which the scenario may write
+    linked_proc: str | None  # see procfs.py
+    answer_drivers: bool
+    console: str | None = None  # the caller's terminal
+
+
+def with_mount_points(entries: Iterable[Entry]) -> list[Entry]:
+    """The entries, plus the places on which the sandbox mounts things of its own."""
+    folders = ["/dev/pts", "/dev/shm", REAL_PROC, STAGE, STORE]
+    folders += [f"{OWN}/{name}" for name in SCENARIO_FOLDERS]
+    own = [
+        *(Entry(path, Kind.DIR, 0o755) for path in folders),
+        *(Entry(f"/dev/{name}", Kind.FILE, 0o666) for name in (*HOST_DEVICES, "console")),
+        *(
+            Entry(f"/dev/{name}", Kind.LINK, content=to.encode())
+            for name, to in _DEVICE_LINKS.items()
+        ),
+        *(Entry(path, Kind.DIR, 0o755, exclusive=True) for path in ("/dev", "/sys", OWN)),
+    ]
+    by_path = {entry.path: entry for entry in (*entries, *own)}
+    return [by_path[path] for path in sorted(by_path)]
+
+
+def grafts_of(entries: Sequence[Entry]) -> list[Entry]:
+    """The few entries that must be laid one by one; exclusive folders bring all the others."""
+    covered: set[str] = set()
+    grafts = []
+    for entry in entries:
+        inside = _is_below(entry.path, covered)
+        if entry.kind is Kind.DIR and (inside or entry.exclusive):
+            covered.add(entry.path)
+        if not inside or entry.kind is Kind.DEVICE or entry.read_fault:
+            grafts.append(entry)
+    return grafts
+
+
+def difference(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
+    """What to lay over `old` to get `new`, parents first."""
+    before = {entry.path: entry._replace(source="") for entry in old}
+    after = {entry.path: entry._replace(source="") for entry in new}
+    needed = {parent for path in after for parent in _parents(path)}
+    gone = {path for path in before.keys() - after.keys() - needed}
+    removed = [Entry(path, Kind.ABSENT) for path in sorted(gone) if not _is_below(path, gone)]
+    return removed + [entry for path, entry in after.items() if before.get(path) != entry]
+
+
+def is_host_gpu_software(path: str) -> bool:
+    return bool(re.match(_HOST_GPU_SOFTWARE, path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def _is_below(path: str, folders: set[str]) -> bool:
+    return any(parent in folders for parent in _parents(path))
+
+
+def _parents(path: str) -> Iterable[str]:
+    while path != "/":
+        yield (path := posixpath.dirname(path))

@@ -1,0 +1,118 @@
+"""The Linux system calls that Python's `os` lacks."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+from typing import NamedTuple
+
+CLONE_NEWNS = 0x00020000
+CLONE_NEWUTS = 0x04000000
+CLONE_NEWIPC = 0x08000000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWPID = 0x20000000
+CLONE_NEWNET = 0x40000000
+
+MS_RDONLY = 0x1
+MS_NOSUID = 0x2
+MS_NODEV = 0x4
+MS_NOEXEC = 0x8
+MS_BIND = 0x1000
+MS_MOVE = 0x2000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+
+PR_SET_PDEATHSIG = 1
+PR_SET_DUMPABLE = 4
+PR_CAPBSET_DROP = 24
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+
+_MNT_DETACH = 0x2
+_UMOUNT_NOFOLLOW = 0x8
+_AT_FDCWD = -100
+_AT_RECURSIVE = 0x8000
+_MOUNT_ATTR_RDONLY = 0x1
+_MOUNT_ATTR_NOSUID = 0x2
+_SYS_MOUNT_SETATTR = 442  # on every architecture
+
+
+class Architecture(NamedTuple):
+    """The system call numbers that differ, and the tag that seccomp knows them by."""
+
+    audit: int
+    seccomp: int
+    ioctl: int
+    reads: dict[int, int]  # each call that reads a file: which argument is that file
+
+
+ARCHITECTURES = {
+    # read, pread64, readv, preadv, preadv2, splice, copy_file_range, sendfile
+    "x86_64": Architecture(
+        0xC000003E, 317, 16, {0: 0, 17: 0, 19: 0, 295: 0, 327: 0, 275: 0, 326: 0, 40: 1}
+    ),
+    "aarch64": Architecture(
+        0xC00000B7, 277, 29, {63: 0, 67: 0, 65: 0, 69: 0, 286: 0, 76: 0, 285: 0, 71: 1}
+    ),
+}
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def call(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
+    """Call into libc, raising OSError as `os` would. Numbers are passed at full width."""
+    widened = [ctypes.c_long(a) if isinstance(a, int) else a for a in arguments]
+    result: int = getattr(_libc, function)(*widened)
+    if result == -1:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number), function)
+    return result
+
+
+def prctl(option: int, value: int) -> None:
+    call("prctl", option, value, 0, 0, 0)
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    if _libc.mount(
+        os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode()
+    ):
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number), f"mount on {target}")
+
+
+def bind(source: str, target: str) -> None:
+    """Show `source` at `target`, with the mounts below it, each as read-only as it was."""
+    mount(source, target, flags=MS_BIND | MS_REC)
+
+
+def unmount(target: str) -> bool:
+    """Detach the top mount at `target`; False if there is none."""
+    return not _libc.umount2(os.fsencode(target), _MNT_DETACH | _UMOUNT_NOFOLLOW)
+
+
+def set_read_only(target: str, *, recursive: bool = False) -> None:
+    _set_attributes(target, _MOUNT_ATTR_RDONLY | _MOUNT_ATTR_NOSUID, 0, recursive)
+
+
+def set_writable(target: str) -> None:
+    _set_attributes(target, 0, _MOUNT_ATTR_RDONLY, False)
+
+
+def drop_privileges_on_exec() -> None:
+    """No program started from this thread gets a capability, though the thread keeps its own."""
+    capability = 0
+    while not _libc.prctl(PR_CAPBSET_DROP, ctypes.c_long(capability), None, None, None):
+        capability += 1
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+
+
+def _set_attributes(target: str, turn_on: int, turn_off: int, recursive: bool) -> None:
+    attributes = struct.pack("4Q", turn_on, turn_off, 0, 0)
+    flags = _AT_RECURSIVE if recursive else 0
+    path = os.fsencode(target)
+    try:
+        call("syscall", _SYS_MOUNT_SETATTR, _AT_FDCWD, path, flags, attributes, len(attributes))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, f"mount_setattr on {target}") from None

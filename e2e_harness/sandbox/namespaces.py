@@ -1,0 +1,108 @@
+"""Enter new namespaces, and build a scenario's root in them. Needs no privilege."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import socket
+import struct
+from collections.abc import Callable
+
+from e2e_harness.sandbox import linux, procfs
+from e2e_harness.sandbox.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout, is_within
+from e2e_harness.sandbox.view import View, mirror, mount_tmpfs
+
+_NAMESPACES = (
+    linux.CLONE_NEWUSER
+    | linux.CLONE_NEWNS
+    | linux.CLONE_NEWPID
+    | linux.CLONE_NEWNET
+    | linux.CLONE_NEWUTS
+    | linux.CLONE_NEWIPC
+)
+# The host's /run and /tmp hold its sockets, which would answer even on a read-only mount.
+_NEVER_MIRRORED = ("dev", "proc", "run", "sys", "tmp")
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP_AND_RUNNING = 0x41
+
+
+def become_init(layout: Layout) -> None:
+    """Return as process 1 of new namespaces. The calling process only waits for that one."""
+    uid, gid = os.geteuid(), os.getegid()
+    linux.prctl(linux.PR_SET_DUMPABLE, 1)  # a setuid clears it, and then the maps are refused
+    linux.call("unshare", _NAMESPACES)
+    for name, text in (
+        ("setgroups", "deny"),
+        ("uid_map", f"{layout.uid} {uid} 1"),
+        ("gid_map", f"{layout.gid} {gid} 1"),
+    ):
+        with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+            file.write(text.encode())
+    if init := os.fork():
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        os.waitpid(init, 0)
+        os._exit(0)
+    linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def build_root(layout: Layout, failing_file: Callable[[int, str], str]) -> View:
+    view = View(_switch_root(layout), failing_file)
+    with view.changing():
+        _lay_own_places(view, layout)
+        for entry in layout.grafts:
+            if not any(is_within(entry.path, place) and entry.exclusive for place in ("/dev", OWN)):
+                view.lay(entry, layout.tree)
+        for path, source in layout.shown.items():
+            view.show(path, source)
+        for path, source in layout.shared.items():
+            view.add_writable(path, source, ours=False)
+    socket.sethostname(layout.hostname)
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP_AND_RUNNING))
+    linux.drop_privileges_on_exec()
+    return view
+
+
+def _switch_root(layout: Layout) -> str:
+    """Move into a read-only mirror of the host, and return a path to the host's own root."""
+    linux.mount("", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
+    # First, so that every later bind of the host is read-only from the start.
+    linux.set_read_only("/", recursive=True)
+    root = "/sys"  # any folder will do that the mirror does not need
+    mount_tmpfs(root)
+    mirror("/", root, leave_out=_NEVER_MIRRORED)
+    for name in _NEVER_MIRRORED:
+        os.mkdir(f"{root}/{name}")
+    flags = linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC
+    linux.mount("proc", f"{root}/proc", "proc", flags)
+    if layout.linked_proc:
+        procfs.keep_pids_within_links(f"{root}/proc")
+    linux.set_read_only(f"{root}/proc")
+    host = os.open("/", os.O_PATH)
+    # The old root stays mounted, but out of sight: the scenario's /tmp will lie on top of it.
+    linux.call("pivot_root", root.encode(), f"{root}/tmp".encode())
+    os.chdir("/")
+    return f"/proc/self/fd/{host}"
+
+
+def _lay_own_places(view: View, layout: Layout) -> None:
+    view.add_tmpfs("/run")
+    for place in (OWN, "/dev"):
+        view.cover(place, view.host + layout.tree + place)
+    mount_tmpfs(STORE)
+    if layout.linked_proc:
+        linux.bind("/proc", REAL_PROC)
+        linux.bind(view.host + layout.linked_proc, "/proc")
+    for name in HOST_DEVICES:
+        if os.path.exists(f"{view.host}/dev/{name}"):
+            linux.bind(f"{view.host}/dev/{name}", f"/dev/{name}")
+    if layout.console:
+        linux.bind(view.host + layout.console, "/dev/console")
+    options = "newinstance,ptmxmode=0666,mode=620"
+    linux.mount("devpts", "/dev/pts", "devpts", linux.MS_NOSUID | linux.MS_NOEXEC, options)
+    view.add_tmpfs("/dev/shm", "1777")
+    os.makedirs(f"/run/user/{layout.uid}", 0o700)
+    for path, source in layout.writable.items():
+        view.add_writable(path, source, ours=True)
+    view.add_tmpfs("/var/tmp", "1777")

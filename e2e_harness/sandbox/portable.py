@@ -1,0 +1,82 @@
+"""Run commands on the real machine where there is no supervisor: Windows and macOS."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import socket
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+
+from e2e_harness.inputs.errors import NotLinux
+from e2e_harness.sandbox.launch import CannotStart, Launch
+from e2e_harness.sandbox.processes import GRACE_SECONDS, KILL, descendants, signal_all
+
+_MARK = "E2E_SANDBOX"
+
+
+class Portable:
+    """Daemons are found at the end by a variable that they inherit."""
+
+    def __init__(self) -> None:
+        self._mark = os.urandom(8).hex()
+        self._processes: list[PortableProcess] = []
+
+    def start(self, launch: Launch, streams: Sequence[int]) -> PortableProcess:
+        if launch.terminal:
+            raise NotLinux("running a command on a terminal needs Linux")
+        name, *arguments = launch.argv
+        program = os.path.join(launch.cwd, name) if os.path.dirname(name) else name
+        try:
+            if not (path := shutil.which(program, path=launch.env.get("PATH"))):
+                raise FileNotFoundError
+            popen = subprocess.Popen(
+                [path, *arguments],
+                env={**launch.env, _MARK: self._mark},
+                cwd=launch.cwd,
+                stdin=streams[0],
+                stdout=streams[1],
+                stderr=streams[2],
+            )
+        except OSError as error:
+            raise CannotStart.because(name, error) from None
+        self._processes.append(process := PortableProcess(popen))
+        return process
+
+    def socket(self, family: int) -> socket.socket:
+        return socket.socket(family)
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.signal(KILL, tree=True)
+            process.wait(None)
+        marked = [
+            process
+            for process in (psutil.process_iter(["environ"]) if self._processes else ())
+            if (process.info["environ"] or {}).get(_MARK) == self._mark
+        ]
+        for daemon in marked:
+            with suppress(psutil.Error):
+                daemon.kill()
+        psutil.wait_procs(marked, timeout=GRACE_SECONDS)
+
+
+class PortableProcess:
+    def __init__(self, popen: subprocess.Popen[bytes]) -> None:
+        self._popen = popen
+
+    def wait(self, timeout: float | None) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            self._popen.wait(timeout)
+        return self._popen.returncode
+
+    def signal(self, number: int, *, tree: bool = False) -> None:
+        if self._popen.poll() is None:
+            pid = self._popen.pid
+            signal_all([pid, *(descendants(pid) if tree else ())], number)
+
+    def type(self, data: bytes) -> None:
+        raise NotLinux("typing to a command needs Linux")

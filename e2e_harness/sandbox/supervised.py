@@ -1,0 +1,200 @@
+"""The harness's end of a supervisor: start one, ask it things, end it."""
+
+from __future__ import annotations
+
+import _thread
+import gc
+import os
+import select
+import signal
+import socket
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from e2e_harness.inputs.errors import HarnessError, Unsupported
+from e2e_harness.machine.entries import Entry
+from e2e_harness.sandbox import channel, linux, processes
+from e2e_harness.sandbox.launch import Launch
+from e2e_harness.sandbox.layout import Layout
+from e2e_harness.sandbox.spawning import RESET_SIGNALS
+from e2e_harness.sandbox.supervisor import Supervisor
+
+_GONE = "the scenario's supervisor process has ended"
+
+
+class NamespacesRefused(Unsupported):
+    """This host does not let us build a sandbox. The message names the step that failed."""
+
+
+class Supervised:
+    """With a layout, commands run in namespaces; with none, on the host as it is."""
+
+    def __init__(
+        self, layout: Layout | None = None, *, unprivileged: bool = False, attached: bool = False
+    ) -> None:
+        self._channel, theirs = socket.socketpair()
+        self._asking = _thread.allocate_lock()
+        self._processes: list[SupervisedProcess] = []
+        with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            harness = os.getpid()
+            self._pid = os.fork()  # safe beside threads: the child takes none of their locks
+            if not self._pid:
+                _supervise(theirs, harness, layout, unprivileged, attached)
+        try:
+            self.notes: list[str] = self._reply()[0]
+        except BaseException:
+            self.close()
+            raise
+
+    def start(self, launch: Launch, streams: Sequence[int]) -> SupervisedProcess:
+        exited, report = os.pipe()
+        try:
+            pid, keyboard = self.ask("start", launch, files=[*streams, report])
+        except BaseException:
+            os.close(exited)
+            raise
+        finally:
+            os.close(report)
+        self._processes.append(process := SupervisedProcess(self, pid, exited, keyboard))
+        return process
+
+    def socket(self, family: int) -> socket.socket:
+        return socket.socket(fileno=self.ask("open_socket", family)[1][0])
+
+    def lay(self, entries: Sequence[Entry]) -> None:
+        self.ask("lay", entries)
+
+    def show(self, paths: dict[str, str]) -> None:
+        self.ask("show", paths)
+
+    def locate(self, path: str) -> str:
+        """A path by which the harness reaches what the scenario sees at `path`."""
+        found, on_host = self.ask("locate", path)[0]
+        return str(found) if on_host else f"/proc/{self._pid}/root{found}"
+
+    def close(self) -> None:
+        if self._channel.fileno() < 0:
+            return
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_RDWR)  # reaches it even if a fork holds our end
+        self._channel.close()
+        with suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+        for process in self._processes:
+            process.release()
+
+    def ask(self, *request: object, files: Sequence[int] = ()) -> tuple[Any, list[int]]:
+        with self._asking:
+            try:
+                channel.send(self._channel, request, files)
+            except OSError:
+                raise HarnessError(_GONE) from None
+            return self._reply()
+
+    def _reply(self) -> tuple[Any, list[int]]:
+        try:
+            value, files = channel.receive(self._channel)
+        except EOFError:
+            raise HarnessError(_GONE) from None
+        if isinstance(value, Exception):
+            raise value
+        return value, files
+
+
+class SupervisedProcess:
+    def __init__(self, supervisor: Supervised, pid: int, exited: int, keyboard: list[int]) -> None:
+        self._supervisor = supervisor
+        self._pid = pid
+        self._exited = exited
+        self._keyboard = keyboard
+        self._status: int | None = None
+
+    def wait(self, timeout: float | None) -> int | None:
+        if self._status is None:
+            waiting = select.poll()
+            waiting.register(self._exited, select.POLLIN)
+            if waiting.poll(None if timeout is None else timeout * 1000):
+                self._read_report()
+        return self._status
+
+    def signal(self, number: int, *, tree: bool = False) -> None:
+        self._supervisor.ask("kill", self._pid, number, tree)
+
+    def type(self, data: bytes) -> None:
+        while data:
+            select.select([], self._keyboard, [])
+            data = data[os.write(self._keyboard[0], data) :]
+
+    def release(self) -> None:
+        """The supervisor has ended, and has killed this process if it still ran."""
+        with suppress(HarnessError):
+            self.wait(0)
+        if self._status is None:
+            self._status = -signal.SIGKILL
+            os.close(self._exited)
+        while self._keyboard:
+            os.close(self._keyboard.pop())
+
+    def _read_report(self) -> None:
+        status, _, lost = os.read(self._exited, select.PIPE_BUF).decode().partition(" ")
+        if not status:
+            raise HarnessError(_GONE)
+        self._status = int(status)
+        os.close(self._exited)
+        if lost:
+            raise HarnessError(f"some of the command's output could not be kept: {lost}")
+
+
+def _supervise(
+    harness: socket.socket,
+    harness_pid: int,
+    layout: Layout | None,
+    unprivileged: bool,
+    attached: bool,
+) -> NoReturn:
+    """The forked child's whole life."""
+    try:
+        _leave_the_harness(harness.fileno())
+        watched = None
+        with suppress(OSError, AttributeError):  # without it, the channel's end tells us
+            watched = os.pidfd_open(harness_pid)
+        if not (layout or attached):
+            os.setsid()  # it must outlive a kill of the harness's group, to clean up after it
+        if unprivileged:
+            linux.drop_privileges_on_exec()
+        try:
+            supervisor = Supervisor(harness, layout)
+        except OSError as error:
+            channel.send(harness, NamespacesRefused(f"{error.filename}: {error.strerror}"))
+        except HarnessError as error:
+            channel.send(harness, error)
+        else:
+            channel.send(harness, supervisor.notes)
+            supervisor.serve(watched)
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+    finally:
+        if not layout:
+            processes.end_descendants(grace=0)
+            with suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+        os._exit(0)
+
+
+def _leave_the_harness(keep: int) -> None:
+    """Drop what the fork brought along: open files, signal handlers, garbage to finalise."""
+    gc.disable()
+    signal.set_wakeup_fd(-1)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in RESET_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    os.closerange(3, keep)
+    os.closerange(keep + 1, os.sysconf("SC_OPEN_MAX"))
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(nothing, 1)
