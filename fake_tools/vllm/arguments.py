@@ -1,0 +1,112 @@
+"""vLLM's command line. vLLM parses it with argparse, so prefixes and refusals match by doing so."""
+
+import argparse
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from e2e_harness.fake_tools.vllm import VERSION, values
+from e2e_harness.fake_tools.vllm.spelling import plain_spelling
+
+Options = dict[str, Any]  # by flag name, without the leading dashes
+
+DEFAULTS: Options = {
+    "model": "Qwen/Qwen3-0.6B",
+    "port": 8000,
+    "gpu-memory-utilization": 0.92,
+    "tensor-parallel-size": 1,
+    "pipeline-parallel-size": 1,
+    "data-parallel-size": 1,
+    "prefill-context-parallel-size": 1,
+    "nnodes": 1,
+    "response-role": "assistant",
+    "uvicorn-log-level": "info",
+}
+KINDS: dict[str, dict[str, Any]] = {
+    "boolean": {"action": argparse.BooleanOptionalAction},
+    "switch": {"action": "store_true"},
+    "text": {"type": str},
+    "integer": {"type": int},
+    "number": {"type": float},
+    "size": {"type": values.size},
+    "size_or_auto": {"type": values.size_or_auto},
+    "json": {"type": values.json_value},
+    "json_or_text": {"type": values.json_or_text},
+    "texts": {"nargs": "+"},
+    "integers": {"nargs": "+", "type": int},
+    "text_or_nothing": {"nargs": "?", "const": True},
+    "repeated_text": {"action": "append"},
+}
+_FOLDED_CHOICES = ("moe-backend", "linear-backend")
+_NEEDS = {
+    "enable-auto-tool-choice": "tool-call-parser",
+    "enable-log-outputs": "enable-log-requests",
+}
+_OTHER_COMMANDS = ("chat", "complete", "launch", "bench", "collect-env", "run-batch")
+_OTHER_PROTOCOLS = ("grpc", "headless", "ssl-certfile", "ssl-keyfile")
+
+
+class UnsimulatedUse(Exception):
+    """vLLM would accept the command line, and do something other than serve plain HTTP."""
+
+
+@cache
+def flag_table() -> dict[str, dict[str, list[str]]]:
+    """flags.toml, with each value split into its words."""
+    table = tomllib.loads(Path(__file__).with_name("flags.toml").read_text(encoding="utf-8"))
+    return {
+        section: {key: words.split() for key, words in rows.items()}
+        for section, rows in table.items()
+    }
+
+
+def parse(argv: list[str]) -> Options:
+    """The options that `vllm serve ...` was given, with no defaults filled in.
+
+    Like vLLM, it exits 2 on what the parser refuses, and 0 after the help or the version.
+    """
+    if argv and argv[0] in _OTHER_COMMANDS:
+        raise UnsimulatedUse(f"`vllm {argv[0]}`")
+    if argv[:1] == ["serve"]:
+        argv = ["serve", *plain_spelling(argv[1:])]
+    given = vars(_parser().parse_args(argv))
+    if given.pop("command") is None:
+        _parser().print_help()
+        raise SystemExit(0)
+    if model := given.pop("model_tag"):
+        given["model"] = model
+    for flag, needed in _NEEDS.items():
+        if given.get(flag) and not given.get(needed):
+            raise TypeError(f"Error: --{flag} requires --{needed}")
+    if others := [f"--{flag}" for flag in _OTHER_PROTOCOLS if given.get(flag)]:
+        raise UnsimulatedUse(others[0])
+    return {flag: value for flag, value in given.items() if value is not None}
+
+
+@cache
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="vllm", description="vLLM CLI (simulated by fake-vllm)")
+    parser.add_argument("-v", "--version", action="version", version=VERSION)
+    serve = parser.add_subparsers(dest="command").add_parser(
+        "serve",
+        usage="vllm serve [model_tag] [options]",
+        help="start an OpenAI-compatible API server",
+        argument_default=argparse.SUPPRESS,
+    )
+    serve.add_argument("model_tag", nargs="?", default=None)
+    for name, how in sorted(_flags().items()):
+        if "type" in how and name not in DEFAULTS:
+            how = how | {"type": values.or_none(how["type"])}
+        serve.add_argument(f"--{name}", *flag_table()["short"].get(name, ()), dest=name, **how)
+    return parser
+
+
+def _flags() -> dict[str, dict[str, Any]]:
+    table = flag_table()
+    flags = {name: KINDS[kind] for kind, names in table["takes"].items() for name in names}
+    for name, choices in table["choices"].items():
+        flags[name] = {"choices": choices}
+        if name in _FOLDED_CHOICES:
+            flags[name]["type"] = values.backend_name
+    return flags
