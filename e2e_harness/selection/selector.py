@@ -1,0 +1,110 @@
+"""Decide from a scenario's tags whether it runs here, on which devices, and with how many GPUs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from e2e_harness.inputs.errors import unknown
+from e2e_harness.inputs.settings import Settings
+from e2e_harness.selection import requirements
+from e2e_harness.selection.scopes import Device, runtime_scope, why_no_device
+from e2e_harness.selection.tags import Requirement, Tags
+from e2e_harness.selection.tiers import HARDWARE, hardware_mode, tiers, why_off
+
+if TYPE_CHECKING:
+    from e2e_harness.probe.runner import Runner
+    from e2e_harness.selection.gpus import Slot
+
+REQUIRE_PROGRAMS = "E2E_REQUIRE_PROGRAMS"
+
+
+class Choice(NamedTuple):
+    """One run of a scenario. With a `skip` or an `error` it does not start."""
+
+    device: Device | None
+    gpus: int
+    skip: str | None
+    error: str | None
+
+
+class Selector:
+    """The runner and its variables, as they were when the run began.
+
+    The runner is probed, and each check is made, at most once and only if a tag asks.
+    """
+
+    def __init__(self, settings: Settings, environ: Mapping[str, str] = os.environ) -> None:
+        self.settings = settings
+        self.environ = dict(environ)
+        self.hardware = hardware_mode(environ)
+        self._runtime = runtime_scope(environ)
+        self._tiers = tiers(settings)
+        self._answers: dict[tuple[str, str | None], str | None] = {}
+        strict = environ.get(REQUIRE_PROGRAMS) or "0"
+        if strict not in ("0", "1"):
+            raise unknown(f"{REQUIRE_PROGRAMS} value", strict, ("0", "1"))
+        self._programs_required = strict == "1"
+
+    @cached_property
+    def runner(self) -> Runner:
+        from e2e_harness.probe.runner import probe_runner
+
+        return probe_runner(self.environ)
+
+    @cached_property
+    def gpus(self) -> list[Slot]:
+        """The runner's usable GPUs that the visibility masks leave."""
+        from e2e_harness.selection.gpus import usable_gpus
+
+        return usable_gpus(self.runner, self.environ)
+
+    def validate(self, tags: Tags) -> None:
+        for requirement in tags.requires:
+            requirements.validate(requirement, self.settings)
+
+    def choose(self, tags: Tags) -> list[Choice]:
+        """One choice, or one for each device in scope. The tags must have been validated."""
+        skip, error = self._tier_skip(tags), None
+        if not skip:
+            skip, error = self._unmet(tags)
+        implied = (requirements.GPUS_IMPLIED.get(each.name, 0) for each in tags.requires)
+        gpus = tags.gpus or max(implied, default=0)
+        if tags.devices is None:
+            return [Choice(None, gpus, skip, error)]
+        count = len(self.gpus) if tags.devices.has_gpus else 0
+        if devices := tags.devices.devices(self._runtime, count):
+            gpus = tags.gpus or 1
+            return [Choice(each, 0 if each.gpu is None else gpus, skip, error) for each in devices]
+        reason = skip or why_no_device(tags.devices, self._runtime, len(self.gpus))
+        return [Choice(None, 0, reason, None)]
+
+    def switches(self, tags: Tags) -> dict[str, str]:
+        """The variables without which a scenario with these tags is skipped."""
+        needed = {self._tiers[tag]: "1" for tag in tags.names if tag in self._tiers}
+        return needed | ({HARDWARE: "real"} if "requires-real-gpu" in tags.names else {})
+
+    def _tier_skip(self, tags: Tags) -> str | None:
+        gates = (tag for tag in tags.names if tag in self._tiers)
+        return next(filter(None, (why_off(t, self._tiers[t], self.environ) for t in gates)), None)
+
+    def _unmet(self, tags: Tags) -> tuple[str | None, str | None]:
+        """The reason to skip, and the error. A program is not demanded of a skipped scenario."""
+        error = None
+        for requirement in tags.requires:
+            reason = self._why_unmet(requirement)
+            if reason and requirement.name == "program" and self._programs_required:
+                error = error or f"{reason}, which {REQUIRE_PROGRAMS}=1 says must be installed"
+            elif reason:
+                return reason, None
+        if tags.gpus and not tags.devices and not self.gpus:
+            return requirements.why_no_gpu(self), None
+        return None, error
+
+    def _why_unmet(self, requirement: Requirement) -> str | None:
+        key = requirement.name, requirement.value
+        if key not in self._answers:
+            self._answers[key] = requirements.why_unmet(requirement, self)
+        return self._answers[key]

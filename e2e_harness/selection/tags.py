@@ -1,0 +1,78 @@
+"""Read the tags that mean something to the harness. All others are the user's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from e2e_harness.inputs import limits
+from e2e_harness.inputs.located import Node
+from e2e_harness.selection.scopes import Scope, parse_scope
+
+_REQUIRES = "requires-"
+_VALUED = {"id": "NAME", "timeout": "SECONDS", "gpus": "N", "devices": "SCOPE"}
+_LONGEST_TIMEOUT = 365 * 24 * 3600  # timers overflow on much larger numbers
+
+
+class Requirement(NamedTuple):
+    """`@requires-NAME` or `@requires-NAME:VALUE`."""
+
+    name: str
+    value: str | None
+    tag: Node
+
+
+class Tags(NamedTuple):
+    names: tuple[str, ...] = ()  # every tag, without its @
+    id: Node | None = None
+    timeout: float | None = None
+    gpus: int | None = None
+    devices: Scope | None = None
+    requires: tuple[Requirement, ...] = ()
+
+
+def parse_tags(tags: Iterable[Node], inherited: Tags | None = None) -> Tags:
+    """The tags of one feature, rule, scenario or Examples block, over those it inherits.
+
+    Requirements add up. For the other tags the nearest wins.
+    """
+    outer = inherited or Tags()
+    names, requires = list(outer.names), list(outer.requires)
+    values: dict[str, Node] = {}
+    for tag in tags:
+        names.append(tag.text())
+        name, colon, value = tag.text().partition(":")
+        if name.startswith(_REQUIRES):
+            requires.append(Requirement(name.removeprefix(_REQUIRES), value or None, tag))
+        elif colon and name in _VALUED:
+            values[name] = _value(name, value, tag, values.get(name))
+    return Tags(
+        names=tuple(dict.fromkeys(names)),
+        id=values.get("id", outer.id),
+        timeout=_seconds(values["timeout"]) if "timeout" in values else outer.timeout,
+        gpus=values["gpus"].integer(1, limits.GPUS) if "gpus" in values else outer.gpus,
+        devices=_scope(values["devices"]) if "devices" in values else outer.devices,
+        requires=tuple(requires),
+    )
+
+
+def _value(name: str, value: str, tag: Node, earlier: Node | None) -> Node:
+    if not value:
+        raise tag.error(f"@{name}: has no value", f"Write @{name}:{_VALUED[name]}, with no space.")
+    if earlier and name == "devices":
+        return Node(f"{earlier.text()}+{value}", tag.where)
+    if earlier:
+        raise tag.error(f"@{name}: is given twice", "Keep one of the two.")
+    return Node(value, tag.where)
+
+
+def _seconds(value: Node) -> float:
+    seconds = value.number()
+    if not 0 < seconds <= _LONGEST_TIMEOUT:
+        cause = f"a time limit of {value.text()} seconds is out of range"
+        raise value.error(cause, f"Give more than 0 and at most {_LONGEST_TIMEOUT}.")
+    return seconds
+
+
+def _scope(value: Node) -> Scope:
+    return parse_scope(value.text(), value.where)
