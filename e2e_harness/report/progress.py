@@ -91,7 +91,7 @@ class Progress:
     def _line(self, result: Result, *, with_reason: bool = True) -> str:
         total = str(self._total)
         count = f"[{self._counts.total():>{len(total)}}/{total}]"
-        facts = [location(result), duration(result.seconds) if result.status.ran else ""]
+        facts = [first_line(location(result)), duration(result.seconds) * result.status.ran]
         if result.flaky:
             facts.append(f"flaky: {result.attempts} attempts")
         line = f"{count} {result.status:<7} {first_line(result.title)}"

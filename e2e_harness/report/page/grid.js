@@ -35,21 +35,23 @@ const ORDERS = {
   slowest: (a, b) => b.seconds - a.seconds,
 };
 
-const grid = { lines: [], rows: [], columns: [], layout: LAYOUTS.lanes };
+const grid = { lines: [], rows: [], columns: [], matches: new Set(), layout: LAYOUTS.lanes };
 
-function rowsOf(results, layout) {
+// A row with a match keeps its other cells, dimmed: a blank one would read as "no result".
+function rowsOf(matches, layout) {
   const keyOf = (result) => JSON.stringify([result.feature, ...layout.rowKey(result)]);
-  return [...groupBy(results, keyOf).values()].map((own) => ({
-    results: own,
-    worst: worst(own),
-    seconds: most(own, (result) => result.seconds),
-  }));
+  layout.rows ??= [...groupBy(RESULTS, keyOf).values()];
+  return layout.rows.flatMap((results) => {
+    const own = results.filter((result) => matches.has(result));
+    return own.length ? { results, worst: worst(own), seconds: most(own, (result) => result.seconds) } : [];
+  });
 }
 
 function showGrid(results) {
   grid.layout = LAYOUTS[state.view];
   grid.columns = grid.layout.columns(results);
-  grid.rows = rowsOf(results, grid.layout).sort(ORDERS[state.order]);
+  grid.matches = new Set(results);
+  grid.rows = rowsOf(grid.matches, grid.layout).sort(ORDERS[state.order]);
   grid.lines = state.order === "slowest" ? grid.rows : underHeadings(grid.rows);
   byId("grid").classList.toggle("narrow", grid.columns.length > MOST_WIDE_COLUMNS);
   byId("grid").style.setProperty("--columns", Math.max(1, grid.columns.length));
@@ -111,15 +113,17 @@ function rowLine(row) {
 
 function cell(results, column) {
   if (!results) return el(column.missing ? "div.cell.missing" : "div.cell", {});
-  const shown = worst(results);
-  const time = shown.seconds ? duration(shown.seconds) : shown.status;
+  const matches = results.filter((result) => grid.matches.has(result));
+  const shown = worst(matches.length ? matches : results);
+  const label = shown.status === "passed" ? duration(shown.seconds) : shown.status;
   const button = el(
     "button.cell",
     { title: `${column.name}: ${shown.status}`, onclick: () => openResult(shown) },
     mark(shown.status),
-    el("small", {}, results.length > 1 ? plural(results.length, "result") : time),
+    el("small", {}, results.length > 1 ? plural(results.length, "result") : label),
   );
   button.setAttribute("aria-label", `${title(shown)} on ${column.name}: ${shown.status}`);
+  button.classList.toggle("dimmed", !matches.length);
   button.classList.toggle("chosen", results.includes(opened()));
   return button;
 }

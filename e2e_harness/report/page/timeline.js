@@ -74,9 +74,10 @@ function drawTrack({ canvas, levels }, colours, dragged) {
       const length = Math.max(result.failing ? 2 : 1, x(result.to) - x(result.from) - 1);
       const bar = [x(result.from), row * BAR_HEIGHT + 1, length, BAR_HEIGHT - 2];
       pen.fillStyle = colours[result.status];
+      pen.globalAlpha = result.failing ? 1 : 0.4;
       pen.fillRect(...bar);
       if (result !== chosen) continue;
-      Object.assign(pen, { strokeStyle: colours.text, lineWidth: 2 }).strokeRect(...bar);
+      Object.assign(pen, { strokeStyle: colours.text, lineWidth: 2, globalAlpha: 1 }).strokeRect(...bar);
     }
   });
   if (!dragged) return;
