@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from e2e_harness.inputs.errors import unknown
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.selection import requirements
-from e2e_harness.selection.scopes import Device, runtime_scope, why_no_device
+from e2e_harness.selection.scopes import Device, Scope, runtime_scope, why_no_device
 from e2e_harness.selection.tags import Requirement, Tags
 from e2e_harness.selection.tiers import HARDWARE, hardware_mode, tiers, why_off
 
@@ -74,12 +74,16 @@ class Selector:
         gpus = tags.gpus or max(implied, default=0)
         if tags.devices is None:
             return [Choice(None, gpus, skip, error)]
-        count = len(self.gpus) if tags.devices.has_gpus else 0
-        if devices := tags.devices.devices(self._runtime, count):
-            gpus = tags.gpus or 1
-            return [Choice(each, 0 if each.gpu is None else gpus, skip, error) for each in devices]
-        reason = skip or why_no_device(tags.devices, self._runtime, len(self.gpus))
-        return [Choice(None, 0, reason, None)]
+        devices, why_none = self.devices(tags.devices)
+        if why_none:
+            return [Choice(None, 0, skip or why_none, None)]
+        gpus = tags.gpus or 1
+        return [Choice(each, 0 if each.gpu is None else gpus, skip, error) for each in devices]
+
+    def devices(self, scope: Scope) -> tuple[list[Device], str | None]:
+        """The devices that this run has in `scope`, and if there is none, why."""
+        devices = scope.devices(self._runtime, len(self.gpus) if scope.has_gpus else 0)
+        return devices, None if devices else why_no_device(scope, self._runtime, len(self.gpus))
 
     def switches(self, tags: Tags) -> dict[str, str]:
         """The variables without which a scenario with these tags is skipped."""

@@ -1,0 +1,64 @@
+"""Write a starter suite that passes: a feature, a step file and e2e-harness.yaml.
+
+DIR may be a project that already has other files. No file is ever overwritten.
+
+  e2e-harness init e2e && cd e2e && behave
+"""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+
+from e2e_harness.inputs.errors import BadInput, ExitStatus, Location
+
+_STARTER = Path(__file__).with_name("starter")
+_FILES = {
+    "e2e-harness.yaml": "settings.yaml",
+    "features/gpus.feature": "gpus.feature",
+    "features/steps/harness.py": "steps.py.txt",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, help="made if it does not exist")
+
+
+def run(args: argparse.Namespace) -> int:
+    files = {args.folder / to: (_STARTER / name).read_bytes() for to, name in _FILES.items()}
+    try:
+        _write({path: data for path, data in files.items() if _is_missing(path, data)})
+    except OSError as error:
+        where = Location(str(error.filename or args.folder))
+        cause = f"cannot write here: {error.strerror}"
+        raise BadInput(cause, "Name another folder.", where) from None
+    print(*files, sep="\n")
+    change = "" if args.folder.samefile(".") else f"cd {shlex.quote(str(args.folder))} && "
+    print(f"\nRun it: {change}behave")
+    return ExitStatus.OK
+
+
+def _is_missing(path: Path, data: bytes) -> bool:
+    """False for a file that an earlier `init` wrote. Any other file in the way is refused."""
+    if not (path.exists() or path.is_symlink()):
+        return True
+    if path.is_file() and path.read_bytes() == data:
+        return False
+    remedy = "Nothing was written. Name another folder, or move this out of the way."
+    raise BadInput("this already exists", remedy, Location(str(path)))
+
+
+def _write(files: dict[Path, bytes]) -> None:
+    """All of them or none."""
+    with ExitStack() as undo:
+        for path, data in files.items():
+            for folder in reversed(path.parents):
+                if not folder.is_dir():
+                    folder.mkdir()
+                    undo.callback(folder.rmdir)
+            with path.open("xb") as file:
+                undo.callback(path.unlink)
+                file.write(data)
+        undo.pop_all()
