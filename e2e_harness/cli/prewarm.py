@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     pins = parser.add_mutually_exclusive_group()
     pins.add_argument("--version", help="pin this exact version")
     pins.add_argument("--build-date", metavar="DATE", help="pin YYYY-MM-DD, YYYYMMDD or MMDDYYYY")
-    add("--rocm", metavar="PROGRAM", help="default: the suite's, $ROCM_CLI_BINARY, or on PATH")
+    add("--rocm", metavar="PROGRAM", help="default: $ROCM_CLI_BINARY, the suite's, or on PATH")
     add(
         "--lock-timeout",
         type=seconds,

@@ -17,6 +17,7 @@ from e2e_harness.lanes.model import NO_HARDWARE, SIMULATED, Lane, Lanes, Sdk, Ti
 
 FILE_NAME = "lanes.yaml"
 FORMAT = 1
+OWN_JOBS = ("changes", "check", "gate", "report")
 MOST_LANES = 200
 MOST_SDKS = 32
 MOST_MINUTES = 5 * 24 * 60  # GitHub ends any job after five days
@@ -27,7 +28,7 @@ _LANE_KEYS = """
     preflight sdk sdk_index sdk_package sdk_channel prewarm blocking forks changes column
 """.split()  # noqa: SIM905
 _SYSTEMS = ("wsl", "windows", "macos", "linux")  # a WSL runner has one of the others' labels too
-_TAKEN_NAMES = ("all", "changes", "check", "gate", "report")  # a dispatch choice, and our own jobs
+_TAKEN_NAMES = ("all", *OWN_JOBS)  # the first is the dispatch choice for every lane
 _ALL_BUT_PROSE = ("!**/*.md",)
 _CRON = r"([\w*/,-]+ ){4}[\w*/,-]+"
 
@@ -115,7 +116,7 @@ def _lane(name: str, node: Node, defaults: Node, gpu_defaults: Node) -> Lane:
         os=system,
         runs_on=labels,
         tiers=keys.get("tiers", values.tiers, tuple(Tier)),
-        tags=keys.get("tags", values.line, ""),
+        tags=keys.get("tags", values.tag_expression, ""),
         paths=tuple(map(values.inside, keys.each("paths"))),
         env=keys.get("env", _environment, {}),
         secrets=tuple(values.variable(item.text(), item) for item in keys.each("secrets")),

@@ -51,6 +51,13 @@ class Variant(NamedTuple):
     artifact: str
 
 
+class Problem(NamedTuple):
+    """One finding of `lanes check`."""
+
+    where: Location
+    text: str
+
+
 @dataclass(frozen=True)
 class Lane:
     name: str
@@ -99,12 +106,19 @@ class Lane:
         return f"{self.gpus} x {self.hardware}" if self.gpus > 1 else self.hardware
 
     @property
+    def only_nightly(self) -> bool:
+        return self.tiers == (Tier.NIGHTLY,)
+
+    @property
+    def artifact(self) -> str:
+        return f"e2e-results-{self.name}"
+
+    @property
     def variants(self) -> list[Variant]:
-        artifact = f"e2e-results-{self.name}"
         return [
-            Variant(sdk, f"{self.column} (SDK {sdk})", f"{artifact}-{sdk}")
+            Variant(sdk, f"{self.column} (SDK {sdk})", f"{self.artifact}-{sdk}")
             for sdk in self.sdk.choices
-        ] or [Variant("", self.column, artifact)]
+        ] or [Variant("", self.column, self.artifact)]
 
     def environment(self, tier: Tier) -> dict[str, str]:
         """The variables of a run in one tier, in CI or anywhere else."""

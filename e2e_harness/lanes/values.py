@@ -11,6 +11,7 @@ from e2e_harness.lanes.model import NO_HARDWARE, SIMULATED, Tier
 from e2e_harness.machine.gpu import VENDOR_IDS
 from e2e_harness.selection.tiers import HARDWARE
 
+_LONGEST_FILTER = 2000
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 _SET_FOR_THE_LANE = (
     HARDWARE,
@@ -91,6 +92,22 @@ def tiers(node: Node) -> tuple[Tier, ...]:
     if not chosen:
         raise node.error("a lane in no tier would never run", f"List any of {', '.join(Tier)}.")
     return tuple(tier for tier in Tier if tier in chosen)
+
+
+def tag_expression(node: Node) -> str:
+    from behave.tag_expression import make_tag_expression
+    from behave.tag_expression.parser import TagExpressionError
+
+    text = line(node)
+    if len(text) > _LONGEST_FILTER:
+        cause = f"this filter is over the limit of {_LONGEST_FILTER} characters"
+        raise node.error(cause, "Give the scenarios one tag in common.")
+    try:
+        make_tag_expression(text).check([])
+    except (TagExpressionError, RecursionError):
+        remedy = 'Write it like "@smoke and not (@slow or @flaky)".'
+        raise node.error(f"{quoted(text)} is not a tag expression", remedy) from None
+    return text
 
 
 def globs(node: Node) -> tuple[str, ...]:

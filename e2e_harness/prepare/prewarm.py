@@ -85,11 +85,12 @@ def default_folder() -> Path:
 
 
 def find_rocm(settings: Settings, given: str | None = None) -> Sequence[str]:
-    """The CLI: as given, else the suite's `rocm` program, else ROCM_CLI_BINARY, else on PATH."""
+    """The CLI: as given, else ROCM_CLI_BINARY, else the suite's `rocm` program, else on PATH."""
+    given = given or os.environ.get("ROCM_CLI_BINARY")
     if not given and "rocm" in settings.programs:
         settings.programs["rocm"].check()
         return settings.programs["rocm"].argv
-    name = given or os.environ.get("ROCM_CLI_BINARY") or "rocm"
+    name = given or "rocm"
     if found := shutil.which(name):
         return [os.path.abspath(found)]
     raise BadInput(f"cannot run {name}", "Put the rocm CLI on PATH, or set ROCM_CLI_BINARY.")

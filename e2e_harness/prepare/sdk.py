@@ -17,7 +17,7 @@ UNPINNED = "unpinned"
 class Source(NamedTuple):
     """Where an SDK comes from."""
 
-    index: str | None
+    url: str | None  # of the package index
     package: str
     channel: str
     prewarm: bool
@@ -27,7 +27,7 @@ def parse_choice(text: str, source: Source, where: Location) -> Pin | int | None
     """A pin, how many releases to go back, or None for whatever prewarm keeps up to date."""
     back = releases_back(text)
     if back is not None:
-        if source.index is None:
+        if source.url is None:
             raise BadInput(f"{text} needs an index to be looked up in", "Add `sdk_index`.", where)
         return back
     if text != UNPINNED and not re.fullmatch(r"\d{8}|\d{4}-\d\d-\d\d", text):
@@ -47,7 +47,7 @@ def provide_sdk(text: str, source: Source, where: Location, settings: Settings) 
     if isinstance(pin, int):
         from e2e_harness.prepare.index import read_versions
 
-        held = read_versions(str(source.index), source.package)
+        held = read_versions(str(source.url), source.package)
         pin = VersionPin(release(held, pin, prereleases=source.channel == "nightly"))
         say("versions", f"{text} is {pin.version}")
     if isinstance(pin, VersionPin) and not source.prewarm:

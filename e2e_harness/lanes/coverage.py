@@ -1,0 +1,82 @@
+"""Scenarios that no lane runs, and lanes that run no scenario.
+
+The selector that decides a real run decides here too, on the runner that each lane declares.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from behave.tag_expression import make_tag_expression
+
+from e2e_harness.inputs.errors import Location, quoted
+from e2e_harness.inputs.settings import Settings
+from e2e_harness.lanes.imagined import imagined_runner
+from e2e_harness.lanes.model import Lane, Lanes, Problem, Tier
+from e2e_harness.selection.gpus import Slot
+from e2e_harness.selection.scopes import TEST_DEVICES
+from e2e_harness.selection.selector import Selector
+from e2e_harness.selection.tags import Tags
+
+DEFAULT_PATH = "features"
+
+
+class Scenario(NamedTuple):
+    """A scenario, or one row of an outline."""
+
+    name: str
+    path: Path
+    where: Location
+    tags: Tags
+    simulates: bool
+    settings: Settings  # of its suite
+
+
+def gaps(lanes: Lanes, scenarios: Sequence[Scenario]) -> Iterator[Problem]:
+    reached: set[int] = set()
+    for lane in lanes.lanes:
+        runs = {tier: set(_run_by(lane, tier, lanes.root, scenarios)) for tier in lane.tiers}
+        reached.update(*runs.values())
+        if idle := [tier for tier, numbers in runs.items() if not numbers]:
+            cause = f"it runs no scenario in {', '.join(idle)}. Check its tags and paths."
+            yield Problem(lane.where, f"lane {lane.name}: {cause}")
+    for number, scenario in enumerate(scenarios):
+        if number not in reached:
+            tags = "".join(f" @{name}" for name in scenario.tags.names) or " none"
+            yield Problem(scenario.where, f"no lane runs {quoted(scenario.name)}. Its tags:{tags}")
+
+
+def _run_by(lane: Lane, tier: Tier, root: Path, scenarios: Sequence[Scenario]) -> Iterator[int]:
+    expression = make_tag_expression(lane.tags)
+    folders = [root / path for path in lane.paths or [DEFAULT_PATH]]
+    selectors: dict[Path, Selector] = {}
+    for number, scenario in enumerate(scenarios):
+        settings = scenario.settings
+        if settings.root not in selectors:
+            selectors[settings.root] = _selector(lane, tier, settings)
+        if (
+            any(map(scenario.path.is_relative_to, folders))
+            and expression.check(scenario.tags.names)
+            and not (scenario.simulates and lane.os in ("windows", "macos"))
+            and not (lane.shard_gpus and scenario.tags.devices is None)
+            and not selectors[settings.root].choose(_foreseeable(scenario))[0].skip
+        ):
+            yield number
+
+
+def _selector(lane: Lane, tier: Tier, settings: Settings) -> Selector:
+    """The lane's masks are not applied: `gpus` already counts what they leave."""
+    shards = {TEST_DEVICES: "non-default-gpu"} if lane.shard_gpus else {}
+    selector = Selector(settings, lane.environment(tier) | shards)
+    selector.runner = imagined_runner(lane)
+    selector.gpus = [Slot(gpu) for gpu in selector.runner.gpus]
+    return selector
+
+
+def _foreseeable(scenario: Scenario) -> Tags:
+    """Only a real runner can say what is installed on it, so such requirements count as met."""
+    unknowable = ("program", *scenario.settings.requires)
+    requires = tuple(each for each in scenario.tags.requires if each.name not in unknowable)
+    return scenario.tags._replace(requires=requires)
