@@ -42,7 +42,7 @@ Condition = Callable[[Situation], bool]
 
 
 def _has_gpu(situation: Situation, vendor: str) -> bool:
-    return any(gpu.vendor == vendor for gpu in situation.selector.gpus)
+    return any(slot.gpu.vendor == vendor for slot in situation.selector.gpus)
 
 
 def _engine(situation: Situation) -> str:

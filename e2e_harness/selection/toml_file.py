@@ -58,7 +58,7 @@ class _Source:
         if deep := re.search(_DEEP_KEY, text):
             raise too_deep(self._at(text.count("\n", 0, deep.start())))
         try:
-            document = tomllib.loads(text)
+            document = tomllib.loads(text, parse_float=str)  # 6.10 is not 6.1
         except RecursionError:
             brackets = [line.count("[") + line.count("{") for line in self._lines]
             raise too_deep(self._at(brackets.index(max(brackets)))) from None
