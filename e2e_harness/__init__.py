@@ -1,5 +1,43 @@
-"""Run unmodified programs on simulated GPU machines."""
+"""Run unmodified programs on simulated GPU machines.
 
-from __future__ import annotations
+with simulate("mi300x-x8") as host:
+    print(host.run(["lspci", "-nn"]).stdout)
+"""
+
+TYPE_CHECKING = False  # `typing` is slow to import, and every stand-in passes through here
+if TYPE_CHECKING:
+    from e2e_harness.fakefs import in_process
+    from e2e_harness.host.base import Host
+    from e2e_harness.host.command import Command
+    from e2e_harness.host.real import real_machine
+    from e2e_harness.host.start import simulate
+    from e2e_harness.inputs.errors import BadInput, HarnessError, NotSimulated, Unsupported
 
 __version__ = "0.1.0"
+__all__ = [
+    "BadInput",
+    "Command",
+    "HarnessError",
+    "Host",
+    "NotSimulated",
+    "Unsupported",
+    "in_process",
+    "real_machine",
+    "simulate",
+]
+
+_MODULES = {
+    "Command": "host.command",
+    "Host": "host.base",
+    "in_process": "fakefs",
+    "real_machine": "host.real",
+    "simulate": "host.start",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'inputs.errors')}"), name)

@@ -143,6 +143,12 @@ class Node:
             merged[key] = node.merged_over(merged[key]) if key in merged else node
         return Node(merged, self.where, self.key_where)
 
+    def plain(self) -> object:
+        """The value without its locations, as JSON could hold it."""
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [item.plain() for item in self.value] if isinstance(self.value, list) else self.value
+
     def _word(self) -> str:
         return self.value.strip().lower() if isinstance(self.value, str) else ""
 

@@ -73,12 +73,12 @@ class HostRoot(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """Paths are absolute, and variables are already expanded."""
+    """Paths are absolute, with their variables already expanded."""
 
     root: Path
     programs: Mapping[str, Program] = _nothing()
     subject: Subject | None = None
-    env: Mapping[str, str] = _nothing()
+    env: Mapping[str, Node] = _nothing()  # expanded later, so that ${HOME} is the scenario's
     unset_env: tuple[str, ...] = ()
     fixtures: Path | None = None
     scratch: tuple[str, ...] = ()
@@ -124,7 +124,7 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
         root=root,
         programs=programs,
         subject=_subject(get("subject"), programs),
-        env={_variable(k, n): _expanded(n) for k, n in get("env").mapping().items()},
+        env={_variable(k, n): _passable(n) for k, n in get("env").mapping().items()},
         unset_env=tuple(get("unset_env").texts()),
         fixtures=None if get("fixtures").is_null else _path(get("fixtures"), root),
         scratch=tuple(_scratch(node) for node in _one_or_many(get("scratch"))),
@@ -149,10 +149,14 @@ def _one_or_many(node: Node) -> list[Node]:
     return [node] if node.is_scalar else node.items()
 
 
-def _expanded(node: Node) -> str:
+def _passable(node: Node) -> Node:
     if "\0" in node.text():
         raise node.error("a NUL character cannot be passed to a program", "Remove it.")
-    return expand(node.text(), os.environ, node.where)
+    return node
+
+
+def _expanded(node: Node) -> str:
+    return expand(_passable(node).text(), os.environ, node.where)
 
 
 def _path(node: Node, root: Path) -> Path:

@@ -34,12 +34,18 @@ class Entry(NamedTuple):
     read_fault: int = 0  # of a file: the errno that reading it gives, or HANG
 
 
-def write_tree(entries: Iterable[Entry], root: str | os.PathLike[str]) -> None:
-    """Write the entries below `root`, where none of them may exist yet."""
+def write_tree(
+    entries: Iterable[Entry], root: str | os.PathLike[str], *, share: bool = False
+) -> None:
+    """Write the entries below `root`, where none of them may exist yet.
+
+    With `share`, equal files are hard links to one: quicker and smaller, if nobody edits them.
+    """
     base = os.fspath(root)
     os.makedirs(base, exist_ok=True)
     known = {""}
     folders = []
+    first_copies: dict[tuple[bytes, int], str] = {}
     for entry in entries:
         if entry.kind is Kind.ABSENT:
             continue
@@ -47,7 +53,12 @@ def write_tree(entries: Iterable[Entry], root: str | os.PathLike[str]) -> None:
         if parent not in known:
             _make_parents(base, parent)
             known.add(parent)
-        write_entry(entry, base + entry.path)
+        target = base + entry.path
+        shareable = share and entry.kind is Kind.FILE
+        if not (shareable and _link(first_copies.get((entry.content, entry.mode)), target)):
+            write_entry(entry, target)
+            if shareable:
+                first_copies[entry.content, entry.mode] = target
         if entry.kind is Kind.DIR:
             known.add(entry.path)
             folders.append(entry)
@@ -66,6 +77,16 @@ def write_entry(entry: Entry, target: str) -> None:
         with open(target, "xb") as file:
             file.write(entry.content)
         os.chmod(target, entry.mode)
+
+
+def _link(existing: str | None, target: str) -> bool:
+    if existing is None:
+        return False
+    try:
+        os.link(existing, target)
+    except OSError:  # a file system without links, or a file with too many
+        return False
+    return True
 
 
 def _make_parents(base: str, parent: str) -> None:

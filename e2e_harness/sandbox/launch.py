@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 import socket
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from e2e_harness.inputs.errors import HarnessError
@@ -56,3 +59,15 @@ class Sandbox(Protocol):
 
     def close(self) -> None:
         """End all that was started, and wait until it has ended."""
+
+
+def write_launcher(path: Path, argv: Sequence[str]) -> None:
+    """An executable that becomes `argv`. Unlike a link, it lets the program find its own files."""
+    if os.name == "nt":
+        from subprocess import list2cmdline
+
+        line = list2cmdline(argv).replace("%", "%%")
+        path.with_name(f"{path.name}.cmd").write_text(f"@{line} %*\n", encoding="oem")
+    else:
+        path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n'))
+        path.chmod(0o755)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from e2e_harness.machine.entries import Entry, Kind
@@ -47,7 +49,7 @@ class Layout(NamedTuple):
 
 def with_mount_points(entries: Iterable[Entry]) -> list[Entry]:
     """The entries, plus the places on which the sandbox mounts things of its own."""
-    folders = ["/dev/pts", "/dev/shm", REAL_PROC, STAGE, STORE]
+    folders = ["/run", "/dev/pts", "/dev/shm", REAL_PROC, STAGE, STORE]
     folders += [f"{OWN}/{name}" for name in SCENARIO_FOLDERS]
     own = [
         *(Entry(path, Kind.DIR, 0o755) for path in folders),
@@ -75,12 +77,29 @@ def grafts_of(entries: Sequence[Entry]) -> list[Entry]:
     return grafts
 
 
+def on_this_host(grafts: Sequence[Entry]) -> list[Entry]:
+    """The grafts, with each absent path or glob replaced by what it hides here, if anything."""
+    named = {entry.path for entry in grafts if entry.kind is not Kind.ABSENT}
+    patterns: dict[str, list[str]] = {}
+    for entry in grafts:
+        if entry.kind is Kind.ABSENT:
+            folder, name = posixpath.split(entry.path)
+            patterns.setdefault(folder, []).append(name)
+    hidden = [
+        posixpath.join(folder, name)
+        for folder, globs in patterns.items()
+        for name in _matching(folder, globs)
+    ]
+    absent = [Entry(path, Kind.ABSENT) for path in hidden if path not in named]
+    return absent + [entry for entry in grafts if entry.kind is not Kind.ABSENT]
+
+
 def difference(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
     """What to lay over `old` to get `new`, parents first."""
     before = {entry.path: entry._replace(source="") for entry in old}
     after = {entry.path: entry._replace(source="") for entry in new}
     needed = {parent for path in after for parent in _parents(path)}
-    gone = {path for path in before.keys() - after.keys() - needed}
+    gone = before.keys() - after.keys() - needed
     removed = [Entry(path, Kind.ABSENT) for path in sorted(gone) if not _is_below(path, gone)]
     return removed + [entry for path, entry in after.items() if before.get(path) != entry]
 
@@ -91,6 +110,18 @@ def is_host_gpu_software(path: str) -> bool:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def _matching(folder: str, globs: Iterable[str]) -> list[str]:
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return []
+    found = []
+    for glob in globs:
+        start = re.split(r"[*?[]", glob)[0]  # far cheaper to try than the glob itself
+        found += [n for n in names if n.startswith(start) and (n == glob or fnmatchcase(n, glob))]
+    return found
 
 
 def _is_below(path: str, folders: set[str]) -> bool:

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
@@ -58,15 +58,21 @@ def descendants(pid: int) -> list[int]:
 
 
 def end_descendants(grace: float = GRACE_SECONDS) -> None:
-    """End all below this process: SIGTERM, `grace` seconds, SIGKILL. Reaping is the caller's."""
-    me = os.getpid()
+    """End all below this process. Reaping is the caller's."""
+    end_processes(lambda: descendants(os.getpid()), grace)
+
+
+def end_processes(find: Callable[[], list[int]], grace: float = GRACE_SECONDS) -> None:
+    """SIGTERM, `grace` seconds, SIGKILL, until `find` finds no more."""
+    if not (left := find()):
+        return
     if grace:
-        signal_all(descendants(me), signal.SIGTERM)
+        signal_all(left, signal.SIGTERM)
         deadline = time.monotonic() + grace
-        while descendants(me) and time.monotonic() < deadline:
+        while find() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
     deadline = time.monotonic() + _UNKILLABLE_SECONDS
-    while (left := descendants(me)) and time.monotonic() < deadline:
+    while (left := find()) and time.monotonic() < deadline:
         signal_all(left, KILL)
         time.sleep(_POLL_SECONDS)
 

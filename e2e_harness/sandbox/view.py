@@ -47,7 +47,7 @@ class View:
         elif entry.kind is Kind.DIR:
             self._lay_folder(entry, path, tree)
         elif entry.kind is Kind.DEVICE:
-            self.cover(path, f"{self.host}/dev/zero" if entry.mode else _denied_device())
+            self.cover(path, f"{self.host}/dev/zero" if _may_open(entry) else _denied_device())
         elif entry.read_fault:
             self.cover(path, self._failing_file(entry.read_fault, self.host))
         elif entry.kind is Kind.FILE and _is(path, stat.S_ISREG) and not self._is_ours(path):
@@ -199,6 +199,10 @@ def mirror(source: str, target: str, leave_out: Iterable[str] = ()) -> None:
                 linux.bind(child.path, path)
         except FileNotFoundError:
             continue  # the host removed it meanwhile
+
+
+def _may_open(device: Entry) -> bool:
+    return bool(device.mode & stat.S_IRUSR) and not device.read_fault
 
 
 def _denied_device() -> str:

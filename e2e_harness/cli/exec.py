@@ -1,0 +1,78 @@
+"""Run one command on a simulated machine, from the current directory.
+
+The command has your streams and gives its own exit status. 125 means that the harness failed,
+or that the command asked a stand-in for something that is not simulated.
+
+  e2e-harness exec mi300x-x8 -- rocm-smi --showproductname
+  e2e-harness exec '{extends: wsl2, tools: {lspci: absent}}' -- ./mycli detect
+
+The host is read-only inside, this directory too. GPU variables are not inherited: pass them
+as `-- env HIP_VISIBLE_DEVICES=0 COMMAND`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from e2e_harness.host.command import Command
+from e2e_harness.host.start import simulate
+from e2e_harness.inputs.errors import BadInput, ExitStatus, HarnessError, NotSimulated
+from e2e_harness.sandbox.isolation import MODES
+from e2e_harness.sandbox.launch import CannotStart
+
+_KILLED = 128  # plus the signal, as a shell reports it
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_machine(parser)
+    parser.add_argument("command", nargs="+", metavar="COMMAND", help="after --")
+
+
+def add_machine(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "machine",
+        metavar="MACHINE",
+        help="a catalog name, a YAML file, a capture, or a description in braces",
+    )
+    parser.add_argument("--isolation", choices=MODES, help="default: $E2E_ISOLATION, else auto")
+
+
+def run(args: argparse.Namespace) -> int:
+    return run_attached(args, args.command)
+
+
+def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> int:
+    try:
+        with simulate(args.machine, isolation=args.isolation, attached=True) as host:
+            for note in host.notes:
+                print(f"e2e-harness: {note}", file=sys.stderr)
+            status = _wait(host.start(argv, env=env, cwd=os.getcwd(), attached=True))
+    except BadInput:
+        raise
+    except (HarnessError, NotSimulated) as error:
+        print(f"e2e-harness: {error}", file=sys.stderr)
+        return error.status if isinstance(error, CannotStart) else ExitStatus.HARNESS_FAILED
+    return status if status >= 0 else _KILLED - status
+
+
+def _wait(command: Command) -> int:
+    def pass_on(number: int, _: object) -> None:
+        # A terminal sends its keys' signals to the command itself.
+        if number in (signal.SIGTERM, signal.SIGHUP) or not _in_foreground():
+            command.signal(number)
+
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, pass_on)
+    return command.wait() or 0
+
+
+def _in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

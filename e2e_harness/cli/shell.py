@@ -1,0 +1,25 @@
+"""Open a shell on a simulated machine, in the current directory.
+
+Look around with lspci, rocm-smi or `ls /sys/class/drm`. The host is read-only inside, and
+everything that you start ends when you leave.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+
+from e2e_harness.cli.exec import add_machine, run_attached
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_machine(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    # A prompt is expanded by the shell, so only plain characters of the name go into it.
+    name = re.sub(r"[^\w.-]", "", os.path.basename(args.machine))[:32]
+    if os.access("/bin/bash", os.X_OK):  # the host's start-up files are for the host
+        return run_attached(args, ["/bin/bash", "--norc"], PS1=rf"({name}) \w \$ ")
+    return run_attached(args, ["/bin/sh"], PS1=f"({name}) $ ")

@@ -1,0 +1,300 @@
+"""`Host`: a running machine, simulated or real, on which commands run and are watched."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import socket
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from e2e_harness.fake_tools.calls import Call, read_calls
+from e2e_harness.host import environment
+from e2e_harness.host.command import Command
+from e2e_harness.host.folder import ScenarioFolder
+from e2e_harness.inputs.errors import BadInput, HarnessError, NotSimulated, quoted
+from e2e_harness.inputs.located import Node
+from e2e_harness.inputs.settings import Settings
+from e2e_harness.inputs.variables import expand
+from e2e_harness.sandbox.launch import Launch, Sandbox
+
+if TYPE_CHECKING:
+    from e2e_harness.host.network import Response
+    from e2e_harness.machine.model import Machine
+
+Argv = str | Sequence[str | os.PathLike[str]]
+Variables = Mapping[str, str | None]
+_LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 5.0
+
+
+class Host(ABC):
+    """Use it in a `with` block: leaving ends all that it started."""
+
+    name: str
+    simulated: bool
+    isolation: str
+    home: str
+    cwd: str
+    _sandbox: Sandbox
+
+    def __init__(self, settings: Settings, artifacts: Path | None) -> None:
+        self.settings = settings
+        self.env: dict[str, str] = {}
+        self.history: list[Command] = []
+        self.notes: list[str] = []
+        self.watched_logs: list[str] = []  # globs, whose last lines a failure shows
+        self._own_env: dict[str, str] = {}
+        self._first_env: dict[str, str] = {}
+        self._closing = ExitStack()
+        self._folder = ScenarioFolder(settings, artifacts)
+        self._closing.callback(self._folder.remove)
+        self._calls_at_close: list[Call] | None = None
+        self.state = self._folder.path / "state"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            self.close()
+        except NotSimulated as gap:
+            if error is None:
+                raise
+            error.add_note(str(gap))
+
+    @property
+    @abstractmethod
+    def machine(self) -> Machine: ...
+
+    @property
+    def stand_ins(self) -> Sequence[str]:
+        """The tools whose calls are logged."""
+        return ()
+
+    def lacks(self, tool: str) -> bool:
+        """Whether the description says that the machine has no such tool."""
+        return False
+
+    @property
+    def last(self) -> Command | None:
+        return self.history[-1] if self.history else None
+
+    def run(
+        self,
+        argv: Argv,
+        *,
+        env: Variables | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        stdin: str | bytes | None = None,
+        timeout: float | None = None,
+    ) -> Command:
+        """Run a command to its end. `env` is laid over `self.env`, where None unsets.
+
+        At `timeout` the command and its children are ended, and TimeoutError is raised;
+        `self.last` then holds the output so far.
+        """
+        command = self.start(argv, env=env, cwd=cwd, stdin=stdin)
+        command.in_background = False
+        if command.wait(timeout) is None:
+            command.timed_out = True
+            command.stop()
+            raise TimeoutError(f"`{command}` had not ended after {timeout:g} seconds")
+        return command
+
+    def start(
+        self,
+        argv: Argv,
+        *,
+        env: Variables | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        stdin: str | bytes | None = None,
+        terminal: bool = False,
+        attached: bool = False,
+    ) -> Command:
+        """Start a command and return at once.
+
+        With `terminal` it gets a new terminal to type on; with `attached`, our own streams.
+        """
+        words = split(argv)
+        variables = {k: v for k, v in {**self.env, **(env or {})}.items() if v is not None}
+        if self._calls_at_close is not None:
+            raise HarnessError(f"cannot run `{shlex.join(words)}`: this host is closed")
+        if program := self.settings.programs.get(words[0]):
+            program.check()
+        launch = Launch(words, variables, self.absolute(cwd or "."), terminal, attached)
+        self._before_start(launch)
+        with self._folder.streams(stdin) as (streams, out, err):
+            process = self._sandbox.start(launch, (0, 1, 2) if attached else streams)
+        self.history.append(command := Command(launch, process, out, err))
+        return command
+
+    def add_env(self, variables: Mapping[str, str]) -> None:
+        """Set variables that count as the scenario's own, and so survive `clear_env`."""
+        self._own_env.update(variables)
+        self.env.update(variables)
+
+    def clear_env(self) -> None:
+        """Drop every inherited variable. The scenario's own, such as PATH and HOME, remain."""
+        self.env = dict(self._own_env)
+
+    def calls(self, tool: str | None = None) -> list[Call]:
+        """The calls to a stand-in, or to all of them, oldest first."""
+        calls = read_calls(self.state) if self._calls_at_close is None else self._calls_at_close
+        return [call for call in calls if tool in (None, call.tool)]
+
+    def unplanted(self) -> list[Call]:
+        return [call for call in self.calls() if not call.planted]
+
+    def expand(self, text: str) -> str:
+        """Replace `${NAME}` by the scenario's variable."""
+        return expand(text, self.env)
+
+    def absolute(self, path: str | os.PathLike[str]) -> str:
+        """The path as a program would spell it in full. `~` is its home, and `%` the fixtures."""
+        text = os.fspath(path)
+        first, _, rest = text.partition("/")
+        if first == "%":
+            if not self.settings.fixtures:
+                remedy = "Name their folder in e2e-harness.yaml, as `fixtures: tests/fixtures`."
+                raise BadInput(f"{quoted(text)} names a fixture, but the suite has none", remedy)
+            text = os.path.join(self.settings.fixtures, rest)
+        elif first == "~":
+            text = os.path.join(self.home, rest)
+        return os.path.normpath(os.path.join(self.cwd, text))
+
+    def path(self, path: str | os.PathLike[str]) -> Path:
+        """Where the harness finds what the program sees at `path`. Change it with `write`."""
+        return Path(self.absolute(path))
+
+    def write(
+        self, path: str | os.PathLike[str], data: str | bytes, mode: int | None = None
+    ) -> None:
+        """Make a file, and the folders above it. The machine's own files can be written too."""
+        content = data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data
+        target = self.path(path)
+        if not self._folder.may_write(target):
+            self._write_outside(self.absolute(path), content, mode)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+        if mode is not None:
+            target.chmod(mode)
+
+    def change(self, description: Node | Mapping[str, Any]) -> None:
+        """Lay more of a description, such as `tools`, `files` or `faults`, over the machine."""
+        raise HarnessError("the real machine cannot be changed: use a simulated one")
+
+    def listen(self, port: int = 0) -> socket.socket:
+        """A listening socket on the scenario's loopback, for a mock server."""
+        listener = self._closing.enter_context(self._sandbox.socket(socket.AF_INET))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
+        try:
+            listener.bind((_LOOPBACK, port))
+        except OSError as error:
+            raise HarnessError(f"cannot listen on port {port}: {error.strerror}") from None
+        listener.listen()
+        return listener
+
+    def connect(self, port: int, address: str = _LOOPBACK) -> socket.socket:
+        """A connection to a port on the scenario's loopback."""
+        connection = self._sandbox.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+        try:
+            connection.settimeout(_CONNECT_SECONDS)
+            connection.connect((address, port))
+        except OSError:
+            connection.close()
+            raise
+        connection.settimeout(None)
+        return connection
+
+    def forward(self, port: int) -> None:  # noqa: B027 (only a private network needs anything)
+        """Let the scenario reach the server at `port` on the real loopback."""
+
+    def serve(self, folder: str | os.PathLike[str], port: int = 0) -> int:
+        """Serve a folder over HTTP on the scenario's loopback, and return the port."""
+        from e2e_harness.host.network import serve_folder
+
+        if not self.path(folder).is_dir():
+            raise BadInput(f"there is no directory {self.absolute(folder)}", "Check the path.")
+        listener = self.listen(port)
+        self._closing.callback(serve_folder(listener, self.path(folder)).close)
+        return int(listener.getsockname()[1])
+
+    def http(
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = _CONNECT_SECONDS,
+    ) -> Response:
+        """One request to the scenario's loopback. Raises OSError if nothing answers."""
+        from e2e_harness.host.network import request
+
+        return request(self.connect, url, method, body, dict(headers or {}), timeout)
+
+    def reproduce(self, command: Command) -> str:
+        """A shell line that runs the command again, with the variables that the scenario set."""
+        unset = [
+            word for name in self._first_env if name not in command.env for word in ("-u", name)
+        ]
+        set_ = [f"{k}={v}" for k, v in command.env.items() if self._first_env.get(k) != v]
+        return shlex.join([*(["env", *unset, *set_] if unset or set_ else []), *command.argv])
+
+    def close(self) -> None:
+        """End all that was started. Raises NotSimulated if a stand-in lacked an answer."""
+        if self._calls_at_close is not None:
+            return
+        with self._closing:
+            self._calls_at_close = []
+            self._sandbox.close()
+            self._calls_at_close = read_calls(self.state)
+            self._folder.keep_output_while(self.history)
+        if unplanted := self.unplanted():
+            raise NotSimulated(_describe_unplanted(unplanted))
+
+    def _set_env(self, own: Mapping[str, str]) -> None:
+        self._own_env = {**own, **environment.of_suite(self.settings, own)}
+        self.env = environment.inherited(self.settings, simulated=self.simulated) | self._own_env
+        self._first_env = dict(self.env)
+
+    def _before_start(self, launch: Launch) -> None:  # noqa: B027 (an optional hook)
+        """Make ready what this command needs."""
+
+    def _write_outside(self, path: str, content: bytes, mode: int | None) -> None:
+        raise HarnessError(
+            f"{path} is outside the scenario's folders, and this is the real machine.\n"
+            "Write below ~ or the current directory, or list the path under `writable`."
+        )
+
+
+def split(argv: Argv) -> list[str]:
+    """A command's words. Text is split as a shell would, though no shell runs."""
+    try:
+        words = shlex.split(argv) if isinstance(argv, str) else [os.fspath(word) for word in argv]
+    except ValueError as error:
+        raise BadInput(f"cannot split {quoted(str(argv))}: {error}", "Check its quotes.") from None
+    if not words or not words[0]:
+        raise BadInput("the command is empty", "Name a program to run.")
+    return words
+
+
+def _describe_unplanted(calls: Iterable[Call]) -> str:
+    import json
+
+    distinct = list({str(call): call for call in calls}.values())
+    example = f'{{args: {json.dumps(distinct[0].args)}, stdout: "..."}}'
+    return "\n".join(
+        [
+            "not simulated: the program made calls that have no answer, and got exit 127:",
+            *(f"    {call}" for call in distinct),
+            "Plant an answer in the machine's description, or mark the tool `absent` or `real`:",
+            f"    tools: {{{distinct[0].tool}: [{example}]}}",
+        ]
+    )

@@ -1,0 +1,87 @@
+"""One command on a host: running, or ended with its status and output."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+
+from e2e_harness.host.spool import Spool
+from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.sandbox.launch import Launch, Process
+from e2e_harness.sandbox.processes import GRACE_SECONDS, KILL
+
+
+class Command:
+    """Its output is read from disk when asked for. `out` and `err` search it in pieces."""
+
+    def __init__(self, launch: Launch, process: Process, out: Path, err: Path) -> None:
+        self.argv = list(launch.argv)
+        self.env: Mapping[str, str] = launch.env
+        self.terminal = launch.terminal
+        self.timed_out = False
+        self.in_background = True
+        self.out = Spool(out, terminal=launch.terminal)
+        self.err = Spool(err)
+        self.typed_at = 0  # how much output there was when we last typed
+        self._process = process
+
+    def __str__(self) -> str:
+        return shlex.join(self.argv)
+
+    def __repr__(self) -> str:
+        return f"<Command `{self}`: {self.outcome}>"
+
+    @property
+    def exit_status(self) -> int | None:
+        """None while it runs; -N if signal N ended it."""
+        return self._process.wait(0)
+
+    @property
+    def stdout(self) -> str:
+        return self.out.text()
+
+    @property
+    def stderr(self) -> str:
+        return self.err.text()
+
+    @property
+    def outcome(self) -> str:
+        status = self.exit_status
+        if status is None:
+            return "still running"
+        if self.timed_out:
+            return "ended by the harness at its time limit"
+        return f"exit status {status}" if status >= 0 else f"killed by {signal_name(-status)}"
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        """The exit status, or None if it still runs after `timeout` seconds."""
+        return self._process.wait(timeout)
+
+    def signal(self, number: int) -> None:
+        self._process.signal(number)
+
+    def stop(self) -> None:
+        """End it and its children: SIGTERM, two seconds, SIGKILL."""
+        self._process.signal(signal.SIGTERM, tree=True)
+        self.wait(GRACE_SECONDS)
+        self._process.signal(KILL, tree=True)
+        self.wait(GRACE_SECONDS)
+
+    def type(self, text: str) -> None:
+        """Send keys to its terminal. End a line with "\\n"."""
+        if not self.terminal:
+            raise HarnessError(f"`{self}` has no terminal to type on: run it interactively")
+        if self.exit_status is not None:
+            raise AssertionError(f"`{self}` has already ended, so nothing can be typed to it")
+        self.typed_at = self.out.size
+        self._process.type(os.fsencode(text))
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

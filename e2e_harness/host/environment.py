@@ -1,0 +1,68 @@
+"""Which of the caller's variables a scenario inherits."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from e2e_harness.inputs.settings import Settings
+from e2e_harness.inputs.variables import expand
+
+# They describe the caller's machine, and so would contradict a simulated one.
+_MACHINE_PREFIXES = ("HSA_", "HIP_", "ROCR_", "CUDA_", "NVIDIA_", "WSL", "KUBERNETES_")
+_MACHINE_NAMES = frozenset(
+    {
+        *("ROCM_PATH", "ROCM_HOME", "ROCM_ROOT", "ROCM_SDK_ROOT", "ROCM_VERSION"),
+        *("GPU_DEVICE_ORDINAL", "PYTORCH_ROCM_ARCH", "HCC_AMDGPU_TARGET", "AMDGPU_TARGETS"),
+        *("GPU_TARGETS", "ROCM_TARGET_LST", "ZE_AFFINITY_MASK", "container", "HOSTNAME"),
+    }
+)
+# They lead to the caller's own folders and session.
+_CALLERS_NAMES = frozenset(
+    {"PWD", "OLDPWD", "DBUS_SESSION_BUS_ADDRESS", "E2E_CACHE_DIR", "E2E_RUNS_DIR"}
+)
+TEMPORARY = ("TMPDIR", "TEMP", "TMP")
+
+
+def inherited(settings: Settings, *, simulated: bool) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name in _CALLERS_NAMES or name in TEMPORARY or name.startswith("XDG_"))
+        and not (simulated and _describes_machine(name))
+        and not _matches(name, settings.unset_env)
+    }
+
+
+def of_home(home: str, runtime: str) -> dict[str, str]:
+    variables = {
+        "HOME": home,
+        "XDG_CACHE_HOME": os.path.join(home, ".cache"),
+        "XDG_CONFIG_HOME": os.path.join(home, ".config"),
+        "XDG_DATA_HOME": os.path.join(home, ".local", "share"),
+        "XDG_STATE_HOME": os.path.join(home, ".local", "state"),
+        "XDG_RUNTIME_DIR": runtime,
+    }
+    if os.name == "nt":
+        variables["USERPROFILE"] = home
+        variables["APPDATA"] = os.path.join(home, "AppData", "Roaming")
+        variables["LOCALAPPDATA"] = os.path.join(home, "AppData", "Local")
+    return variables
+
+
+def of_suite(settings: Settings, scenario: Mapping[str, str]) -> dict[str, str]:
+    known = {**os.environ, **scenario} if settings.env else {}
+    return {name: expand(node.text(), known, node.where) for name, node in settings.env.items()}
+
+
+def _describes_machine(name: str) -> bool:
+    return (
+        name in _MACHINE_NAMES
+        or name.startswith(_MACHINE_PREFIXES)
+        or name.endswith("_VISIBLE_DEVICES")
+    )
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

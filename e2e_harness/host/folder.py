@@ -1,0 +1,82 @@
+"""The folder on disk that holds one scenario's home, working directory, logs and output."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.inputs.folders import remove_tree
+from e2e_harness.inputs.settings import Settings
+from e2e_harness.sandbox.launch import write_launcher
+from e2e_harness.sandbox.runs import current_run
+
+if TYPE_CHECKING:
+    from e2e_harness.host.command import Command
+
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+class ScenarioFolder:
+    def __init__(self, settings: Settings, artifacts: Path | None) -> None:
+        self._settings = settings
+        self._numbers = itertools.count(1)
+        self.path = current_run().folder / os.urandom(4).hex()
+        self.artifacts = Path(os.path.realpath(artifacts or self.path / "artifacts"))
+        try:
+            for name in ("", "home", "work", "tmp", "state"):
+                (self.path / name).mkdir()
+            for folder in (self.artifacts, *settings.writable):
+                if not folder.exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise HarnessError(f"cannot make {error.filename}: {error.strerror}") from None
+
+    def programs(self) -> Path:
+        """A folder with a launcher for each of the suite's programs."""
+        folder = self.path / "programs"
+        folder.mkdir(exist_ok=True)
+        for name, program in self._settings.programs.items():
+            write_launcher(folder / name, program.argv)
+        return folder
+
+    def may_write(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        ours = (self.path, self.artifacts, *map(os.path.realpath, self._settings.writable))
+        inside = any(real.is_relative_to(folder) for folder in ours)
+        return inside and not path.is_relative_to(self.path / "root")
+
+    @contextmanager
+    def streams(self, stdin: str | bytes | None) -> Iterator[tuple[list[int], Path, Path]]:
+        """Open files for one command's stdin, stdout and stderr, and the paths of the last two."""
+        stem = f"{self.path}.{next(self._numbers)}"
+        source, out, err = Path(os.devnull), Path(f"{stem}.out"), Path(f"{stem}.err")
+        if stdin is not None:
+            source = self.path / f"{out.stem}.in"
+            source.write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
+        with ExitStack() as opened:
+            files = []
+            for path, flags in ((source, os.O_RDONLY), (out, _NEW_FILE), (err, _NEW_FILE)):
+                files.append(os.open(path, flags, 0o600))
+                opened.callback(os.close, files[-1])
+            yield files, out, err
+
+    def keep_output_while(self, commands: Iterable[Command]) -> None:
+        """Output outlives the scenario for as long as somebody holds on to it."""
+        for command in commands:
+            for spool in (command.out, command.err):
+                weakref.finalize(spool, _discard, spool.path, os.getpid())
+
+    def remove(self) -> None:
+        remove_tree(self.path)
+
+
+def _discard(path: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        with suppress(OSError):
+            path.unlink()

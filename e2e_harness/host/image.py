@@ -1,0 +1,184 @@
+"""A machine made ready to boot: rendered once into the cache, and found again without YAML.
+
+Three kinds of cached folder serve that. An *image* holds a machine's tree. A *shortcut* leads
+from a name or file to its image, while the files that it was read from stay the same. A *change*
+holds the entries that turn one machine into another.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache as once
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import e2e_harness.fake_tools
+from e2e_harness.inputs.folders import remove_tree
+from e2e_harness.inputs.located import Node, parse_yaml
+from e2e_harness.machine import cache
+from e2e_harness.machine.entries import Entry, Kind, write_tree
+from e2e_harness.sandbox import layout
+
+if TYPE_CHECKING:
+    from e2e_harness.machine.model import Machine
+
+Spec = str | os.PathLike[str] | Node | Mapping[str, Any]
+PACKAGE_FOLDERS = (e2e_harness.__path__[0], e2e_harness.fake_tools.__path__[0])
+
+
+class Facts(NamedTuple):
+    """What booting needs of a Machine, in types that cost nothing to import."""
+
+    user: str
+    uid: int
+    gid: int
+    home: str
+    shell: str
+    hostname: str
+    env: dict[str, str]
+    stand_ins: tuple[str, ...]
+    hidden_tools: tuple[str, ...]
+    has_amd_driver: bool
+    grafts: list[Entry]
+
+
+class Image:
+    def __init__(self, lease: cache.Lease) -> None:
+        self.lease = lease
+        self.tree = lease.folder / "root"
+        self.facts: Facts = _load(lease.folder / "facts")
+
+    def machine(self) -> Machine:
+        machine: Machine = _load(Path(f"{self.tree}{layout.MACHINE_FILE}"))
+        return machine
+
+    def entries(self) -> list[Entry]:
+        return list(_load(self.lease.folder / "entries"))
+
+
+def image_for(spec: Spec | Machine, base: Path) -> Image:
+    """`spec` is a MACHINE, a description in braces or as data, or a Machine itself."""
+    if not isinstance(spec, str | os.PathLike):
+        return _image_of(spec if hasattr(spec, "gpus") else _read(spec, base, []))  # type: ignore[arg-type]
+    name = os.fspath(spec)
+    local = not name.replace("-", "").isalnum() or os.path.exists(base / name)
+    key = cache.key_of("shortcut", _code(), name, str(base) if local else "")
+    if lease := cache.find(key):
+        try:
+            digests, target = _load(lease.folder / "shortcut")
+            fresh = all(_digest(path) == digest for path, digest in digests.items())
+            if fresh and (found := cache.find(target)):
+                return Image(found)
+        except FileNotFoundError:
+            pass  # another run has just found it stale
+        finally:
+            lease.release()
+        remove_tree(lease.folder)
+    read: list[Path] = []
+    image = _image_of(_read(as_description(name) or name, base, read))
+    if all(path.is_file() for path in read):  # a pipe cannot be read again
+        shortcut = {str(path): _digest(str(path)) for path in read}, image.lease.folder.name
+        cache.find_or_build(key, lambda draft: _store(draft / "shortcut", shortcut)).release()
+    return image
+
+
+def as_description(spec: str) -> Node | None:
+    """A description that stands in place of a name, as in `exec '{gpus: [...]}'`."""
+    return parse_yaml(spec, "<description>") if spec.lstrip().startswith("{") else None
+
+
+def change_between(old: Machine, new: Machine) -> tuple[list[Entry], Facts]:
+    def build(draft: Path) -> None:
+        entries = _entries(new)
+        _store(draft / "change", (layout.difference(_entries(old), entries), _facts(new, [])))
+
+    lease = cache.find_or_build(cache.key_of("change", _key(old), _key(new)), build)
+    try:
+        entries, facts = _load(lease.folder / "change")
+    finally:
+        lease.release()
+    return entries, facts
+
+
+def _read(spec: Spec, base: Path, read: list[Path]) -> Machine:
+    from e2e_harness.machine.description import load_machine
+
+    return load_machine(spec, base=base, read=read)
+
+
+def _image_of(machine: Machine) -> Image:
+    def build(draft: Path) -> None:
+        entries = _entries(machine)
+        write_tree(entries, draft / "root", share=True)
+        _store(draft / "entries", entries)
+        _store(draft / "facts", _facts(machine, layout.grafts_of(entries)))
+
+    return Image(cache.find_or_build(_key(machine), build))
+
+
+def _entries(machine: Machine) -> list[Entry]:
+    from e2e_harness.fake_tools.stand_ins import stand_ins
+    from e2e_harness.machine.render import render
+
+    itself = Entry(layout.MACHINE_FILE, Kind.FILE, content=pickle.dumps(machine))
+    return layout.with_mount_points([*render(machine), *stand_ins(machine), itself])
+
+
+def _facts(machine: Machine, grafts: list[Entry]) -> Facts:
+    from e2e_harness.fake_tools.stand_ins import HIDDEN_TOOLS, stand_in_names
+    from e2e_harness.machine import software
+
+    user = machine.user
+    return Facts(
+        user=user.name,
+        uid=user.uid,
+        gid=user.gid,
+        home=user.home,
+        shell=user.shell,
+        hostname=machine.hostname,
+        env=dict(software.environment(machine)),
+        stand_ins=tuple(stand_in_names(machine)),
+        hidden_tools=tuple(sorted({*HIDDEN_TOOLS, *machine.tools, *machine.tool_faults})),
+        has_amd_driver=machine.drivers["amd"].loaded,
+        grafts=grafts,
+    )
+
+
+def _key(machine: Machine) -> str:
+    return cache.key_of("image", _code(), machine)
+
+
+@once
+def _code() -> str:
+    """Changes with the interpreter, and with any code, template or table that shapes an image."""
+    package, tools = PACKAGE_FOLDERS
+    folders = [tools, *(f"{package}/{name}" for name in ("host", "inputs", "machine", "sandbox"))]
+    stamps = sorted(stamp for folder in folders for stamp in _stamps(folder))
+    return cache.key_of(e2e_harness.__version__, sys.executable, sys.version, stamps)
+
+
+def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:
+    for child in os.scandir(folder):
+        if child.is_file():
+            yield child.path, child.stat().st_ctime_ns, child.stat().st_size
+        elif child.name != "__pycache__":
+            yield from _stamps(child.path)
+
+
+def _digest(path: str) -> bytes | None:
+    try:
+        return blake2b(Path(path).read_bytes()).digest()
+    except OSError:
+        return None
+
+
+def _load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())  # safe: the cache is this user's alone
+
+
+def _store(path: Path, value: object) -> None:
+    path.write_bytes(pickle.dumps(value))

@@ -1,0 +1,148 @@
+"""What both isolation modes share: the image, its stand-ins on PATH, and changes to it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from e2e_harness.host import environment
+from e2e_harness.host.base import Host
+from e2e_harness.host.command import Command
+from e2e_harness.host.image import Spec, as_description, change_between, image_for
+from e2e_harness.inputs.errors import Location
+from e2e_harness.inputs.located import Node, from_value
+from e2e_harness.inputs.settings import Settings, search_path
+from e2e_harness.machine.entries import Entry
+from e2e_harness.sandbox.layout import STAND_INS
+from e2e_harness.sandbox.runs import MARK
+from e2e_harness.sandbox.search_path import filtered_path
+
+if TYPE_CHECKING:
+    from e2e_harness.machine.model import Machine
+
+_FROM_CODE = Location("<description>")
+
+
+class SimulatedHost(Host):
+    simulated = True
+
+    def __init__(
+        self,
+        spec: Spec | Machine,
+        settings: Settings,
+        artifacts: Path | None,
+        base: Path,
+        attached: bool,
+    ) -> None:
+        self._image = image_for(spec, base)
+        self._facts = self._image.facts
+        self._machine: Machine | None = None
+        self._spec = spec
+        self._base = base
+        self._changes: list[Node] = []
+        self.name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else "(described)"
+        super().__init__(settings, artifacts)
+        with self._closing:
+            self._closing.callback(self._image.lease.release)
+            self._path = filtered_path(search_path(os.environ), self._facts.hidden_tools)
+            for lease in self._path.leases:
+                self._closing.callback(lease.release)
+            self._boot(attached)
+            self._closing = self._closing.pop_all()
+
+    @property
+    def machine(self) -> Machine:
+        self._machine = self._machine or self._image.machine()
+        return self._machine
+
+    @property
+    def stand_ins(self) -> Sequence[str]:
+        return self._facts.stand_ins
+
+    def lacks(self, tool: str) -> bool:
+        return tool in self._facts.hidden_tools and tool not in self.stand_ins
+
+    def change(self, description: Node | Mapping[str, Any]) -> None:
+        from e2e_harness.machine.description import amend
+
+        fragment = from_value(description, _FROM_CODE)
+        changed = amend(self.machine, fragment)
+        entries, facts = change_between(self.machine, changed)
+        self._lay(entries)
+        before = self._facts.hidden_tools
+        self._machine, self._facts = changed, facts
+        self._changes.append(fragment)
+        if facts.hidden_tools != before:
+            self._filter_path_again()
+
+    def reproduce(self, command: Command) -> str:
+        return f"e2e-harness exec {shlex.quote(self._spelled())} -- {super().reproduce(command)}"
+
+    @abstractmethod
+    def _boot(self, attached: bool) -> None: ...
+
+    @abstractmethod
+    def _lay(self, entries: Sequence[Entry]) -> None: ...
+
+    def _set_simulated_env(self, root: str, programs: str, own: Mapping[str, str]) -> None:
+        facts = self._facts
+        first = [root + STAND_INS, programs] if self.settings.programs else [root + STAND_INS]
+        if not self.settings.programs.keys().isdisjoint(facts.stand_ins):
+            first.reverse()  # the subject has a stand-in's name, and must not lose to it
+        self._set_env(
+            {
+                **environment.of_home(self.home, own["XDG_RUNTIME_DIR"]),
+                "USER": facts.user,
+                "LOGNAME": facts.user,
+                "SHELL": facts.shell,
+                "PATH": ":".join([*first, *self._path.folders]),
+                MARK: os.environ[MARK],
+                **own,
+                **facts.env,
+            }
+        )
+
+    def _filter_path_again(self) -> None:
+        old = self._path
+        self._path = filtered_path(old.originals, self._facts.hidden_tools)
+        for lease in self._path.leases:
+            self._closing.callback(lease.release)
+        renamed = dict(zip(old.folders, self._path.folders, strict=True))
+        for env in (self.env, self._own_env, self._first_env):
+            if "PATH" in env:
+                env["PATH"] = ":".join(renamed.get(f, f) for f in env["PATH"].split(":"))
+
+    def _write_outside(self, path: str, content: bytes, mode: int | None) -> None:
+        from base64 import b64encode
+
+        file: dict[str, str] = {} if mode is None else {"mode": f"{mode:04o}"}
+        try:
+            file["text"] = content.decode()
+        except UnicodeDecodeError:
+            file["base64"] = b64encode(content).decode()
+        self.change({"files": {path: file}})
+
+    def _spelled(self) -> str:
+        """The machine as it is now, as one argument."""
+        import json
+
+        spec = self._spec
+        if isinstance(spec, str | os.PathLike) and not (inline := as_description(os.fspath(spec))):
+            file = self._base / spec
+            name = os.path.relpath(file) if file.is_file() else os.fspath(spec)
+            if not self._changes:
+                return name
+            description = from_value({"extends": name}, _FROM_CODE)
+        elif isinstance(spec, str | os.PathLike | Node | Mapping):
+            description = from_value(inline if isinstance(spec, str) else spec, _FROM_CODE)
+        else:
+            from e2e_harness.machine.description import describe
+
+            description = from_value(describe(spec), _FROM_CODE)
+        for fragment in self._changes:
+            description = fragment.merged_over(description)
+        return json.dumps(description.plain() or {}, ensure_ascii=False)

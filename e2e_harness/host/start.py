@@ -1,0 +1,66 @@
+"""Boot a simulated machine in whichever isolation mode this host allows."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.inputs.settings import Settings, find_settings
+from e2e_harness.sandbox import isolation as modes
+
+if TYPE_CHECKING:
+    from e2e_harness.host.base import Host
+    from e2e_harness.host.image import Spec
+    from e2e_harness.machine.model import Machine
+
+
+def simulate(
+    machine: Spec | Machine,
+    *,
+    settings: Settings | None = None,
+    isolation: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    base: Path | None = None,
+    attached: bool = False,
+) -> Host:
+    """Boot `machine`: a catalog name, a YAML file, a capture, or a description as a dict.
+
+    Paths in it start at `base`, by default the current directory. `settings` default to the
+    nearest e2e-harness.yaml. Pass `attached` if commands will use the caller's own terminal.
+    """
+    mode = modes.requested_isolation(isolation)
+    modes.check_can_simulate()
+    settings = settings or find_settings()
+    arguments = (
+        machine,
+        settings,
+        Path(artifacts) if artifacts else None,
+        base or Path.cwd(),
+        attached,
+    )
+    if mode != modes.HOST_ROOT:
+        from e2e_harness.host.in_namespaces import NamespacesHost
+        from e2e_harness.sandbox.supervised import NamespacesRefused
+
+        try:
+            return NamespacesHost(*arguments)  # trying is cheaper than asking first
+        except NamespacesRefused as refusal:
+            if not modes.namespace_refusal():
+                raise HarnessError(f"cannot lay this machine over the host: {refusal}") from None
+    modes.choose_isolation(settings, mode)
+    from e2e_harness.host.in_host_root import HostRootHost
+
+    return HostRootHost(*arguments)
+
+
+def warm(machine: Spec | Machine, *, settings: Settings | None = None) -> None:
+    """Import and cache ahead of a fork what booting this machine needs.
+
+    A fault is left for the scenario that uses the machine to report.
+    """
+    settings = settings or find_settings()
+    with suppress(HarnessError):
+        simulate(machine, settings=settings, base=settings.root).close()
