@@ -14,7 +14,7 @@ import pytest
 
 if TYPE_CHECKING:
     from e2e_harness.fakefs import InProcess
-    from e2e_harness.host.host import Host
+    from e2e_harness.host.base import Host
     from e2e_harness.selection.selector import Selector
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from behave.matchers import Match, StepParseError
 from behave.model import Scenario, Step
@@ -42,7 +41,6 @@ class Attempt:
         self._scenario = scenario
         self._case = case
         self._stage = Stage(settings, artifacts=artifacts)
-        self._facts: dict[str, Any] = {"machine": None}
         self._inner: BaseException | None = None
 
     def run(
@@ -54,21 +52,14 @@ class Attempt:
             with limit:
                 behave_run()
         finally:
-            closing = self._close()
-        verdict = judge(self._scenario, closing, self._case.expectation(self._facts["machine"]))
+            at_close = self._close()
+        machine = self._stage.host.name if self._stage.host else None
+        verdict = judge(self._scenario, at_close, self._case.expectation(machine))
         if limit.exceeded:
             if str(limit.exceeded) not in verdict.reason:  # a step swallowed it
                 verdict = Verdict(Status.TIMEOUT, str(limit.exceeded))
             verdict = verdict._replace(status=Status.TIMEOUT)
-        return verdict, self._case.result(
-            verdict.status,
-            verdict.reason,
-            flaky=verdict.flaky,
-            seconds=time.monotonic() - began,
-            steps=tuple(map(_record, self._scenario.all_steps)),
-            notes=tuple(self._stage.notes),
-            **self._facts,
-        )
+        return verdict, self._result(verdict, time.monotonic() - began)
 
     def scenario_began(self) -> None:
         context = self._runner.context
@@ -119,30 +110,30 @@ class Attempt:
         return f"{message}\n\n{self._stage.evidence()}".rstrip()
 
     def _close(self) -> Verdict | None:
-        """Close the stage, having read from it all that the reports need."""
-        evidence = ""
+        """Close the stage. Its evidence goes with it, so that is read first if it is needed."""
+        host, evidence = self._stage.host, ""
         try:
-            try:
-                if host := self._stage.host:
-                    calls = host.calls()
-                    self._facts = {
-                        "machine": host.name,
-                        "isolation": host.isolation,
-                        "calls": tuple(
-                            shlex.join([c.tool, *c.args]) for c in calls[:_MOST_CALLS_KEPT]
-                        ),
-                    }
-                    if (
-                        not all(call.planted for call in calls)
-                        and not self._scenario.status.has_failed()
-                    ):
-                        evidence = self._stage.evidence()
-            finally:
-                self._stage.close()
+            with closing(self._stage):
+                if host and host.unplanted() and not self._scenario.status.has_failed():
+                    evidence = self._stage.evidence()
         except Exception as error:
             status = Status.FAILED if isinstance(error, AssertionError) else Status.ERROR
             return Verdict(status, f"{messages.explain(error)}\n\n{evidence}".rstrip())
         return None
+
+    def _result(self, verdict: Verdict, seconds: float) -> Result:
+        host = self._stage.host
+        return self._case.result(
+            verdict.status,
+            verdict.reason,
+            flaky=verdict.flaky,
+            seconds=seconds,
+            steps=tuple(map(_record, self._scenario.all_steps)),
+            notes=tuple(self._stage.notes),
+            machine=host.name if host else self._case.machine,
+            isolation=host.isolation if host and host.simulated else None,
+            calls=tuple(map(str, host.calls()[-_MOST_CALLS_KEPT:])) if host else (),
+        )
 
 
 def _without_exit(run: Callable[[Context], None], context: Context) -> None:

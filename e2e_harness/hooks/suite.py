@@ -119,7 +119,7 @@ def _configuration(
     paths: Sequence[str | os.PathLike[str]], tags: Sequence[str], names: Sequence[str]
 ) -> Configuration:
     options = [f"--tags={tag}" for tag in tags] + [f"--name={name}" for name in names]
-    config = Configuration([*_UNCAPTURED, *options, "--", *map(os.fspath, paths)])
+    config = Configuration([*_UNCAPTURED, *options, "--", *map(str, paths)])
     config.capture = config.capture_stdout = config.capture_stderr = config.capture_log = False
     config.dry_run = False
     config.reporters = []
