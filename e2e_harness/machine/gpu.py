@@ -36,6 +36,11 @@ class GpuState(StrEnum):
     BUSY = "busy"  # another process holds all of its compute and nearly all of its memory
 
 
+class MigProfile(NamedTuple):
+    vram: int
+    multiprocessors: int
+
+
 @dataclass(frozen=True)
 class GpuModel:
     """One row of the GPU table. Sizes are bytes, clocks MHz, and counts those of a whole board."""
@@ -64,6 +69,11 @@ class GpuModel:
     gfx: str | None = None  # "gfx942"
     gc_version: str | None = None  # "9.4.3": the graphics IP, which is not the target
     compute_units: int = 0
+    shader_engines: int = 1
+    shader_arrays: int = 1  # in each engine
+    l1_cache: int = 32 * 1024
+    l2_cache: int = 4 * MIB  # in each die
+    l3_cache: int = 0
     dies: int = 1  # compute dies (XCCs); a board with several can be partitioned
     xgmi: bool = False  # boards of this model link to each other
     kfd: dict[str, int] = field(default_factory=dict)  # KFD properties that differ from the usual
@@ -71,11 +81,17 @@ class GpuModel:
     architecture: str | None = None  # "Hopper"
     compute_capability: str | None = None  # "9.0"
     vram_reserved: int = 0  # held by the driver: free = total - reserved - used
-    mig_profiles: dict[str, int] = field(default_factory=dict)  # "3g.40gb" to its bytes
+    multiprocessors: int = 0
+    mig_profiles: dict[str, MigProfile] = field(default_factory=dict)  # by name: "3g.40gb"
 
     @property
     def vendor_id(self) -> int:
         return VENDOR_IDS[self.vendor]
+
+    @property
+    def is_igpu(self) -> bool:
+        """Integrated as in a laptop, with few sensors and no serial. An MI300A is not."""
+        return self.integrated and self.dies == 1
 
     @property
     def gfx_version(self) -> tuple[int, int, int]:
@@ -105,6 +121,7 @@ class MigSlice:
     profile: str  # "3g.40gb"
     uuid: str  # "MIG-..."
     vram: int
+    multiprocessors: int
     gpu_instance: int
 
     @property
@@ -127,6 +144,8 @@ class Gpu:
     uuid: str  # what a visibility mask calls it: "GPU-..."; "GPU-XX" where AMD has none
     vram: int  # this device's share
     vram_used: int
+    board_vram: int = 0  # what its PCI device reports: all partitions together
+    hwmon: int = 0  # AMD: /sys/class/hwmon/hwmonN
     gtt: int = 0  # AMD: the system memory that it may map
     compute_units: int = 0  # AMD: this device's share
     kfd_node: int | None = None  # AMD
@@ -157,3 +176,12 @@ class Gpu:
     def location_id(self) -> int:
         """As KFD has it: a partition's number takes the place of the PCI function."""
         return self.pci.location_id | self.partition_id
+
+    @property
+    def usable_memory(self) -> int:
+        """What KFD offers a runtime: on an integrated GPU the GTT, if that beats the carve-out."""
+        return max(self.vram, self.gtt) if self.model.is_igpu else self.vram
+
+    @property
+    def dies(self) -> int:
+        return self.model.dies // self.partition_count

@@ -145,7 +145,7 @@ class Tool:
 class File:
     """What `files:` says of one path."""
 
-    kind: str  # "file", "link", "dir" or "absent"
+    kind: str  # "file", "link", "dir", "absent", or "mode" to change only that
     content: bytes = b""
     target: str = ""
     mode: int | None = None  # None: that of the file that it replaces, else the usual

@@ -1,0 +1,257 @@
+"""Place boards and displays in a machine: give each the addresses and numbers that it lacks."""
+
+import hashlib
+import itertools
+import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+
+from e2e_harness.inputs.located import Node
+from e2e_harness.machine import fields, tables
+from e2e_harness.machine.gpu import MIB, Gpu, GpuState, PciAddress
+from e2e_harness.machine.model import Cpu, Display
+from e2e_harness.machine.numbering import Pool
+from e2e_harness.machine.pci import VENDOR_NAMES
+from e2e_harness.machine.read_boards import Board, read_mig
+from e2e_harness.machine.read_overrides import read_gpu_state
+
+MOST_DISPLAYS = 64
+
+_FIRST_RENDER = 128
+_LARGEST_MINOR = 2**20 - 1
+_SERVER_BUSES = (0x11, 0x2F, 0x46, 0x5D, 0x8B, 0xAA, 0xC2, 0xDA)
+_PARTITION_GRAIN = 64 * MIB
+_NVIDIA_UUID = r"(?i)GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_read_uuid = fields.matching(_NVIDIA_UUID, "a GPU UUID", "GPU-" + str(uuid.UUID(int=0)))
+
+
+class Devices:
+    """Numbers devices as a kernel would: displays first, then the GPUs in the order given."""
+
+    def __init__(self, cpu: Cpu, memory: int) -> None:
+        self._cpu = cpu
+        self._memory = memory
+        self._pci = Pool("PCI address", fields.pci_address)
+        self._numbers = {
+            "card": Pool("card number", fields.between(0, _LARGEST_MINOR)),
+            "render": Pool("render number", fields.between(_FIRST_RENDER, _LARGEST_MINOR)),
+            "kfd_node": Pool("KFD node", self._read_kfd_node),
+            "gpu_id": Pool("gpu_id", fields.between(1, 2**32 - 1)),
+            "minor": Pool("device minor", fields.between(0, _LARGEST_MINOR)),
+            "hwmon": Pool("hwmon number", fields.between(0, _LARGEST_MINOR)),
+        }
+        self._next = dict.fromkeys(self._numbers, 0)
+        self._next |= {"render": _FIRST_RENDER, "kfd_node": cpu.numa_nodes}
+
+    def place(
+        self, boards: list[Board], displays: Node | None
+    ) -> tuple[tuple[Gpu, ...], tuple[Display, ...]]:
+        rows = [_display_row(item) for item in (displays.items() if displays else [])]
+        if displays and len(rows) > MOST_DISPLAYS:
+            raise displays.error(f"the limit is {MOST_DISPLAYS} displays", "Describe fewer.")
+        for row in rows:
+            said = fields.given(row).items()
+            self._claim({key: [node] for key, node in said if not _is_switch(key, node)})
+        for board in boards:
+            self._claim(board.said)
+        placed = tuple(map(self._display, rows))
+        gpus = [gpu for n, board in enumerate(boards) for gpu in self._gpus(board, n, len(boards))]
+        return _in_kfd_order(gpus), placed
+
+    def _claim(self, said: dict[str, list[Node]]) -> None:
+        for key, nodes in said.items():
+            pool = self._pci if key == "pci" else self._numbers.get(key)
+            for node in nodes if pool else ():
+                assert pool is not None
+                pool.claim(node)
+
+    def _read_kfd_node(self, node: Node) -> int:
+        if node.integer(0, _LARGEST_MINOR) < self._cpu.numa_nodes:
+            remedy = f"The CPU's NUMA nodes come first, so GPUs start at {self._cpu.numa_nodes}."
+            raise node.error(f"KFD node {node.integer()} is a CPU's", remedy)
+        return node.integer()
+
+    def _run(self, key: str, stated: list[Node], length: int) -> list[int]:
+        """The stated numbers, then free ones: counting on from those, else from the last."""
+        numbers = [node.integer() for node in stated]
+        start = numbers[-1] if numbers else self._next[key]
+        while len(numbers) < length:
+            start = self._numbers[key].take(itertools.count(start))
+            numbers.append(start)
+        if not stated:
+            self._next[key] = start
+        return numbers
+
+    def _address(self, stated: Node | None, buses: Iterator[int]) -> PciAddress:
+        if stated:
+            return fields.pci_address(stated)
+        addresses = (PciAddress(*divmod(bus, 256)) for bus in buses)
+        return self._pci.take(addresses)
+
+    def _display(self, row: Node) -> Display:
+        values = fields.read_fields(row, _DISPLAY_FIELDS)
+        said = row.mapping()
+        renders = values.pop("render", True)
+        stated = [said["render"]] if not isinstance(renders, bool) else []
+        vendor_id, device_id = values["vendor_id"], values["device_id"]
+        defaults = {
+            "name": f"{vendor_id:04x}-{device_id:04x}",
+            "vendor_name": VENDOR_NAMES.get(vendor_id, f"Vendor {vendor_id:04x}"),
+            "pci_name": f"Device {device_id:04x}",
+            "pci_class": 0x0300,
+            "revision": 0,
+            "driver": "simple-framebuffer",
+        }
+        numbers = {
+            "pci": values.get("pci") or self._address(None, itertools.count(2)),
+            "card": self._run("card", [said["card"]] if "card" in values else [], 1)[0],
+            "render": self._run("render", stated, 1)[0] if renders else None,
+        }
+        return Display(**defaults | values | numbers)
+
+    def _gpus(self, board: Board, position: int, boards: int) -> Iterator[Gpu]:
+        first = self._board(board, position, boards)
+        cards, renders = (self._drm_numbers(key, board) for key in ("card", "render"))
+        spares = tuple(zip(cards, renders, strict=True))[board.exposed :]
+        amd = board.model.vendor == "amd"
+        nodes = self._run("kfd_node", board.said.get("kfd_node", []), board.exposed * amd)
+        for part in range(board.exposed):
+            vram = _share_of(first.board_vram, part, board.parts)
+            yield replace(
+                first,
+                card=cards[part],
+                render=renders[part],
+                spare_nodes=() if part else spares,
+                partition_id=part,
+                vram=vram,
+                vram_used=_vram_used(board.get("vram_used", part), vram, first),
+                kfd_node=nodes[part] if amd else None,
+                gpu_id=self._gpu_id(board, first.pci, part) if amd else None,
+                granted=fields.optional(board.get("granted", part), Node.boolean, True),
+            )
+
+    def _drm_numbers(self, key: str, board: Board) -> list[int]:
+        stated = board.said.get(key)
+        numbers = self._run(key, stated or [], board.nodes)
+        if stated and not board.entry.mapping()[key].is_list:
+            self._next[key] = numbers[-1]
+        return numbers
+
+    def _board(self, board: Board, position: int, boards: int) -> Gpu:
+        """A board as a Gpu that still lacks what differs between its partitions."""
+        model, amd = board.model, board.model.vendor == "amd"
+        pci = self._address(board.get("pci"), _buses(position, boards))
+        nodes = self._cpu.numa_nodes
+        numa_node = fields.optional(
+            board.get("numa_node"), fields.between(-1, nodes - 1), position * nodes // boards
+        )
+        serial = 0 if amd and model.is_igpu else _digest(f"{model.name} {pci}") >> 64 | 1
+        serial = fields.optional(board.get("unique_id"), fields.between(0, 2**64 - 1), serial)
+        name = f"GPU-{serial:016x}" if serial else "GPU-XX"
+        if not amd:
+            name = fields.optional(board.get("uuid"), _read_uuid, f"GPU-{_uuid(str(serial))}")
+        hwmon, minor = (
+            self._run(key, board.said.get(key, []), 1)[0] if wanted else None
+            for key, wanted in (("hwmon", amd), ("minor", not amd))
+        )
+        return Gpu(
+            index=0,
+            model=model,
+            pci=pci,
+            numa_node=max(numa_node, 0),
+            card=0,
+            render=0,
+            unique_id=serial,
+            uuid=name,
+            vram=0,
+            board_vram=fields.optional(board.get("vram"), fields.size, model.vram),
+            vram_used=0,
+            hwmon=hwmon or 0,
+            gtt=fields.optional(board.get("gtt"), fields.size, self._memory // 2 * amd),
+            compute_units=model.compute_units // board.parts,
+            partition=board.partition,
+            memory_partition=board.memory_partition,
+            partition_count=board.parts,
+            minor=minor,
+            mig=read_mig(board, [f"MIG-{_uuid(f'{name} {n}')}" for n in range(len(board.mig))]),
+            state=fields.optional(board.get("state"), read_gpu_state, GpuState.OK),
+        )
+
+    def _gpu_id(self, board: Board, pci: PciAddress, part: int) -> int:
+        stated = board.said.get("gpu_id", [])
+        if part < len(stated):
+            return stated[part].integer()
+        hashes = (_digest(f"{pci} {part} {attempt}") for attempt in itertools.count())
+        return self._numbers["gpu_id"].take(value % 0xFFFF + 1 for value in hashes)
+
+
+def usual_vram_used(vram: int, gpu: Gpu) -> int:
+    """Nothing, unless another process keeps the GPU busy."""
+    free = max(vram - gpu.model.vram_reserved, 0)
+    return free * 98 // 100 // MIB * MIB if gpu.state is GpuState.BUSY else 0
+
+
+def _vram_used(node: Node | None, vram: int, board: Gpu) -> int:
+    used = fields.optional(node, fields.size, usual_vram_used(vram, board))
+    if node and vram and used > vram:
+        raise node.error(f"this GPU has only {vram // MIB} MiB", "Use no more than it has.")
+    return used
+
+
+def _share_of(vram: int, part: int, parts: int) -> int:
+    """Equal shares of the nominal size; what the firmware keeps comes out of the last."""
+    share = -(-vram // parts // _PARTITION_GRAIN) * _PARTITION_GRAIN
+    if share * (parts - 1) >= vram:
+        share = vram // parts
+    return share if part < parts - 1 else vram - share * (parts - 1)
+
+
+def _buses(position: int, boards: int) -> Iterator[int]:
+    """Rising bus numbers, which run on into further domains."""
+    few = boards <= len(_SERVER_BUSES)
+    start = _SERVER_BUSES[position] if few else 0x10 + position * max(240 // boards, 4)
+    return itertools.count(start)
+
+
+def _in_kfd_order(gpus: list[Gpu]) -> tuple[Gpu, ...]:
+    """Sort AMD's devices by node, leaving other vendors' where they were listed."""
+    by_node = iter(sorted((g for g in gpus if g.kfd_node), key=lambda gpu: gpu.kfd_node or 0))
+    return tuple(
+        replace(next(by_node) if gpu.kfd_node else gpu, index=index)
+        for index, gpu in enumerate(gpus)
+    )
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16])
+
+
+def _uuid(text: str) -> uuid.UUID:
+    return uuid.UUID(int=_digest(text))
+
+
+def _is_switch(key: str, node: Node) -> bool:
+    return key == "render" and not node.text()[:1].isdigit()
+
+
+def _display_row(item: Node) -> Node:
+    """A display is a name, or a map whose `model` is one, or a map that gives its own ids."""
+    if item.is_map:
+        item.mapping([*_DISPLAY_FIELDS, "model"])
+        said = {"extends" if key == "model" else key: v for key, v in item.mapping().items()}
+        item = Node(said, item.where)
+    row = tables.resolve_row(item, tables.table("displays"), "display")
+    if not {"vendor_id", "device_id"} <= fields.given(row).keys():
+        raise item.error("this display has no model", "Give a model, or vendor_id and device_id.")
+    return row
+
+
+_DISPLAY_FIELDS: dict[str, fields.Reader] = {
+    **dict.fromkeys(("vendor_id", "device_id", "pci_class"), fields.pci_id),
+    **dict.fromkeys(("name", "vendor_name", "pci_name"), fields.line),
+    "revision": fields.pci_revision,
+    "driver": fields.file_name,
+    "pci": fields.pci_address,
+    "card": Node.integer,
+    "render": lambda node: node.boolean() if _is_switch("render", node) else node.integer(),
+}
