@@ -9,7 +9,6 @@ print_verdict(writer.contents, out)
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 from collections import Counter
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, Self, TextIO
 
 from e2e_harness.report.evidence import evidence, location
 from e2e_harness.report.results import Result, Status, describe_counts
+from e2e_harness.report.terminal import live_bar, printable
 from e2e_harness.report.text import duration, first_line, visible
 
 if TYPE_CHECKING:
@@ -99,15 +99,6 @@ class Progress:
         return f"{line}: {first_line(result.reason)}" if with_reason and result.reason else line
 
 
-def live_bar(total: int, stream: TextIO) -> LiveBar | None:
-    """A bar if the stream is a terminal that can redraw one."""
-    if not stream.isatty() or os.environ.get("TERM") == "dumb":
-        return None
-    from e2e_harness.report.live import LiveBar
-
-    return LiveBar(total, stream)
-
-
 def print_verdict(contents: Contents, out: Path | None, seconds: float | None = None) -> None:
     """The last lines of a run: its problems, its totals, and where the reports are."""
     lines = [f"problem: {first_line(problem, 1000)}" for problem in contents.problems]
@@ -117,12 +108,6 @@ def print_verdict(contents: Contents, out: Path | None, seconds: float | None = 
     if out is not None:
         lines.append(f"Report: {out / 'report.html'}")
     print(printable("\n".join(lines), sys.stdout), flush=True)
-
-
-def printable(text: str, stream: TextIO) -> str:
-    """The text with nothing that a terminal would obey or the stream could not encode."""
-    encoding = stream.encoding or "utf-8"
-    return visible(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _quoted(text: str) -> str:
