@@ -1,1 +1,9 @@
-"""Every step and hook, behind one import."""
+"""Every step and hook, behind one import: `import e2e_harness.steps`."""
+
+from e2e_harness.hooks import install
+from e2e_harness.steps import calls, commands, files, json_output, machines, network, output
+
+# In the order of the step reference.
+MODULES = (machines, commands, output, json_output, files, calls, network)
+
+install()

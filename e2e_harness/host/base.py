@@ -177,17 +177,30 @@ class Host(ABC):
         """Make a file, and the folders above it. The machine's own files can be written too."""
         content = data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data
         target = self.path(path)
-        if not self._folder.may_write(target):
-            self._write_outside(self.absolute(path), content, mode)
+        if not self.may_write(target):
+            self.change({"files": {self.absolute(path): _as_description(content, mode)}})
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
         if mode is not None:
             target.chmod(mode)
 
+    def make_folder(self, path: str | os.PathLike[str]) -> None:
+        if self.may_write(target := self.path(path)):
+            target.mkdir(parents=True, exist_ok=True)
+        elif not target.is_dir():
+            self.change({"files": {self.absolute(path): {"dir": True}}})
+
+    def may_write(self, found: Path) -> bool:
+        """Whether something that `path` returned lies in the scenario's own folders."""
+        return self._folder.may_write(found)
+
     def change(self, description: Node | Mapping[str, Any]) -> None:
         """Lay more of a description, such as `tools`, `files` or `faults`, over the machine."""
-        raise HarnessError("the real machine cannot be changed: use a simulated one")
+        raise HarnessError(
+            "the real machine's tools and files cannot be changed.\n"
+            "Use a simulated one, or write below ~, the current directory or a `writable` path."
+        )
 
     def listen(self, port: int = 0) -> socket.socket:
         """A listening socket on the scenario's loopback, for a mock server."""
@@ -267,12 +280,6 @@ class Host(ABC):
     def _before_start(self, launch: Launch) -> None:  # noqa: B027 (an optional hook)
         """Make ready what this command needs."""
 
-    def _write_outside(self, path: str, content: bytes, mode: int | None) -> None:
-        raise HarnessError(
-            f"{path} is outside the scenario's folders, and this is the real machine.\n"
-            "Write below ~ or the current directory, or list the path under `writable`."
-        )
-
 
 def split(argv: Argv) -> list[str]:
     """A command's words. Text is split as a shell would, though no shell runs."""
@@ -283,6 +290,16 @@ def split(argv: Argv) -> list[str]:
     if not words or not words[0]:
         raise BadInput("the command is empty", "Name a program to run.")
     return words
+
+
+def _as_description(content: bytes, mode: int | None) -> dict[str, str]:
+    from base64 import b64encode
+
+    file = {} if mode is None else {"mode": f"{mode:04o}"}
+    try:
+        return {"text": content.decode(), **file}
+    except UnicodeDecodeError:
+        return {"base64": b64encode(content).decode(), **file}
 
 
 def _describe_unplanted(calls: Iterable[Call]) -> str:

@@ -116,16 +116,6 @@ class SimulatedHost(Host):
             if "PATH" in env:
                 env["PATH"] = ":".join(renamed.get(f, f) for f in env["PATH"].split(":"))
 
-    def _write_outside(self, path: str, content: bytes, mode: int | None) -> None:
-        from base64 import b64encode
-
-        file: dict[str, str] = {} if mode is None else {"mode": f"{mode:04o}"}
-        try:
-            file["text"] = content.decode()
-        except UnicodeDecodeError:
-            file["base64"] = b64encode(content).decode()
-        self.change({"files": {path: file}})
-
     def _spelled(self) -> str:
         """The machine as it is now, as one argument."""
         import json

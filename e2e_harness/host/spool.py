@@ -42,6 +42,13 @@ class Spool:
                     return True
         return False
 
+    def count_lines(self, pattern: re.Pattern[str]) -> int:
+        with self.path.open("rb") as file:
+            lines = iter(lambda: file.readline(_WINDOW_BYTES), b"")
+            return sum(
+                bool(pattern.search(self._decode(line).removesuffix("\n"))) for line in lines
+            )
+
     def excerpt(self, limit: int = _EXCERPT_BYTES) -> str:
         """All of a short output; of a long one, its start and its end."""
         size = self.size

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from e2e_harness.host.base import Host
 from e2e_harness.host.evidence import evidence
+from e2e_harness.host.originals import Originals
 from e2e_harness.host.real import real_machine
 from e2e_harness.host.start import simulate
 from e2e_harness.inputs.errors import HarnessError
@@ -45,7 +46,7 @@ class Stage:
         self.settings = settings
         self.host: Host | None = None
         self.notes: list[str] = []  # for the reports
-        self.planted: dict[str, bytes] = {}  # path: the digest that "unchanged" compares with
+        self.originals = Originals()
         self._artifacts = artifacts
         self._env = dict(env or {})
 
@@ -77,6 +78,6 @@ class Stage:
     def _refuse_a_second(self) -> None:
         if self.host:
             raise HarnessError(
-                f"this scenario already runs on {self.host.name}, and cannot have a second machine.\n"
+                f"a second machine: this scenario already runs on {self.host.name}.\n"
                 "Write a scenario for each, or an outline with a row for each."
             )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from e2e_harness.inputs.errors import BadInput, Location
 
-_REFERENCE = r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}"
+_REFERENCE = r"(\$\$\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}"
 
 
 def expand(text: str, variables: Mapping[str, str], where: Location | None = None) -> str:
@@ -19,7 +19,7 @@ def expand(text: str, variables: Mapping[str, str], where: Location | None = Non
     def value(match: re.Match[str]) -> str:
         escape, name, default = match.groups()
         if escape:
-            return match[0][1:]
+            return "${"
         if default is not None:
             return variables.get(name) or default
         if name not in variables:

@@ -1,0 +1,88 @@
+"""Print the step reference, or the steps that hold a word.
+
+e2e-harness steps
+e2e-harness steps json
+"""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from textwrap import indent
+from types import ModuleType
+
+from e2e_harness.inputs.errors import BadInput, ExitStatus, quoted
+
+_INTRODUCTION = r"""Steps that do something may follow Given or When. In quotes, `\n`, `\t`, `\"` and `\\` are
+escapes, and `${NAME}` is the scenario's variable; `$${NAME}` keeps the text. Doc strings are
+taken as they stand. A Then fails when it has nothing to look at."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("word", nargs="?", default="", metavar="WORD", help="only steps with it")
+    parser.add_argument("--markdown", action="store_true", help="as the manual's page")
+
+
+def run(args: argparse.Namespace) -> int:
+    from e2e_harness.steps import MODULES
+
+    write = _markdown if args.markdown else _plain
+    sections = [
+        "\n\n".join(write(module, steps))
+        for module in MODULES
+        if (steps := [s for s in _steps_of(module) if args.word.lower() in str(s).lower()])
+    ]
+    if not sections:
+        raise BadInput(f"no step holds {quoted(args.word)}", "Leave it out to see them all.")
+    head = ["# Steps", "<!-- Written by `e2e-harness steps --markdown`. -->"] * args.markdown
+    print("\n\n".join([*head, *([] if args.word else [_INTRODUCTION]), *sections]))
+    return ExitStatus.OK
+
+
+def _steps_of(module: ModuleType) -> Iterator[tuple[list[str], str]]:
+    """Each step function's phrases and docstring, in the order of its file."""
+    from behave.step_registry import registry
+
+    phrases: dict[Callable[..., object], list[str]] = {}
+    for keyword, definitions in registry.steps.items():
+        for definition in definitions:
+            if definition.func.__module__.startswith(module.__name__):
+                phrase = re.sub(
+                    r"\{(\w+)[^}]*\}", lambda field: field[1].upper(), definition.pattern
+                )
+                phrases.setdefault(definition.func, []).insert(0, _with_keyword(keyword, phrase))
+    for function in sorted(phrases, key=lambda f: (f.__module__, f.__code__.co_firstlineno)):
+        yield phrases[function], inspect.getdoc(function) or ""
+
+
+def _with_keyword(keyword: str, phrase: str) -> str:
+    if keyword == "step":
+        is_deed = phrase.startswith("I ") and "environment" not in phrase
+        keyword = "when" if is_deed else "given"
+    return f"{keyword.title()} {phrase}"
+
+
+def _heading(module: ModuleType) -> tuple[str, str]:
+    title, _, about = (inspect.getdoc(module) or "").partition("\n")
+    return title.rstrip("."), about.strip()
+
+
+def _plain(module: ModuleType, steps: list[tuple[list[str], str]]) -> Iterator[str]:
+    title, about = _heading(module)
+    yield f"{title}\n{'-' * len(title)}\n{about}".rstrip()
+    for phrases, does in steps:
+        yield "\n".join([*phrases, indent(does, "    ")]).rstrip()
+
+
+def _markdown(module: ModuleType, steps: list[tuple[list[str], str]]) -> Iterator[str]:
+    title, about = _heading(module)
+    yield f"## {title}\n\n{about}".rstrip()
+    rows = ["| step | does |", "| --- | --- |"]
+    for phrases, does in steps:
+        cells = "<br>".join(f"`` {p} ``" if "`" in p else f"`{p}`" for p in phrases), does
+        rows.append(
+            "| " + " | ".join(" ".join(c.split()).replace("|", r"\|") for c in cells) + " |"
+        )
+    yield "\n".join(rows)

@@ -1,0 +1,76 @@
+"""Calls to stand-ins
+
+These fail if no command has run, or if the tool is no stand-in and so logs nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from behave import then
+from behave.runner import Context
+
+from e2e_harness.fake_tools.calls import Call
+from e2e_harness.host.base import Host
+from e2e_harness.steps import checks
+from e2e_harness.steps.checks import expect, finished, last_command
+from e2e_harness.steps.phrases import words_of
+
+
+@then('"{tool}" should have been called with "{arguments:Text}"')
+@then('"{tool}" should have been called')
+def was_called(context: Context, tool: str, arguments: str | None = None) -> None:
+    """Whole arguments, in a row: "--port 8000" is not found in `--port 80001`."""
+    host = context.host
+    wanted = [] if arguments is None else words_of(host, arguments)
+    found = checks.while_running(host, lambda: _calls_with(host, tool, wanted))
+    with_them = f" with {arguments}" if wanted else ""
+    expect(found, f"expected a call to {tool}{with_them}; {_listing(host.calls(tool))}")
+
+
+@then('"{tool}" should have been called {count:Count} times')
+@then('"{tool}" should have been called {count:Count} time')
+def was_called_times(context: Context, tool: str, count: int) -> None:
+    """Exactly that often."""
+    finished(last_command(context.host))
+    calls = logged_calls(context.host, tool)
+    expect(len(calls) == count, f"expected {count} calls to {tool}; {_listing(calls)}")
+
+
+@then('"{tool}" should not have been called with "{arguments:Text}"')
+@then('"{tool}" should not have been called')
+def was_not_called(context: Context, tool: str, arguments: str | None = None) -> None:
+    """Once the last command has ended. For a daemon that may call later, use the next step."""
+    host = context.host
+    finished(last_command(host))
+    calls = _calls_with(host, tool, [] if arguments is None else words_of(host, arguments))
+    expect(not calls, f"expected no such call to {tool}; {_listing(calls)}")
+
+
+@then('"{tool}" should not be called within {seconds:Seconds} seconds')
+@then('"{tool}" should not be called within {seconds:Seconds} second')
+def is_not_called_within(context: Context, tool: str, seconds: float) -> None:
+    """Not so far, and not in that time either."""
+    last_command(context.host)
+    called = checks.eventually(lambda: logged_calls(context.host, tool), seconds)
+    expect(not called, f"expected no call to {tool}; {_listing(context.host.calls(tool))}")
+
+
+def logged_calls(host: Host, tool: str) -> list[Call]:
+    expect(
+        tool in host.stand_ins,
+        f'there is nothing to check: "{tool}" is no stand-in on {host.name}, so its calls are '
+        f"not logged. The stand-ins are: {', '.join(host.stand_ins) or 'none'}",
+    )
+    return host.calls(tool)
+
+
+def _calls_with(host: Host, tool: str, wanted: Sequence[str]) -> list[Call]:
+    def has_them(args: Sequence[str]) -> bool:
+        return any(list(args[at : at + len(wanted)]) == wanted for at in range(len(args) + 1))
+
+    return [call for call in logged_calls(host, tool) if has_them(call.args)]
+
+
+def _listing(calls: Sequence[Call]) -> str:
+    return "\n    ".join(["the calls were:", *map(str, calls)]) if calls else "there was none"

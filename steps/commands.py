@@ -1,0 +1,168 @@
+"""Commands"""
+
+from __future__ import annotations
+
+import signal
+
+from behave import step, then
+from behave.runner import Context
+
+from e2e_harness.host.command import Command
+from e2e_harness.inputs.errors import BadInput, quoted, unknown
+from e2e_harness.sandbox.launch import CannotStart
+from e2e_harness.steps import checks
+from e2e_harness.steps.checks import expect, finished, last_command
+from e2e_harness.steps.phrases import action, doc_string, text_of, words_of
+
+_KILLED = 128  # plus the signal, as a shell reports it
+
+
+@action('I set the environment variable "{name}" to "{value:Text}"')
+def set_variable(context: Context, name: str, value: str) -> None:
+    """For the commands that follow."""
+    if "=" in name:
+        raise BadInput(f"{quoted(name)} cannot name a variable", "Leave out the =.")
+    context.host.env[name] = text_of(context.host, value)
+
+
+@action('I unset the environment variable "{name}"')
+@action('I delete the environment variable "{name}"')
+def unset_variable(context: Context, name: str) -> None:
+    """For the commands that follow."""
+    context.host.env.pop(name, None)
+
+
+@action("a clean environment")
+def clean_environment(context: Context) -> None:
+    """Nothing is inherited. PATH, HOME and the suite's own variables remain."""
+    context.host.clear_env()
+
+
+@action("I run `{command}`")
+def run(context: Context, command: str) -> None:
+    """Split as a shell would, though no shell runs. A doc string becomes its stdin.
+
+    A program that cannot be found is an error, unless the machine says that it is absent.
+    """
+    stdin = None if context.text is None else doc_string(context) + "\n"
+    started = _start(context, command, stdin=stdin)
+    started.in_background = False
+    started.wait()
+
+
+@action("I successfully run `{command}`")
+def run_successfully(context: Context, command: str) -> None:
+    """The same, and it must exit 0."""
+    run(context, command)
+    exit_status_is(context, 0)
+
+
+@action("I run `{command}` in background")
+def run_in_background(context: Context, command: str) -> None:
+    """It runs until it is stopped or the scenario ends."""
+    _start(context, command)
+
+
+@action("I run `{command}` interactively")
+def run_interactively(context: Context, command: str) -> None:
+    """On a terminal, where stdout and stderr are one output."""
+    _start(context, command, terminal=True)
+
+
+@step('I wait for {stream:Stream} to contain "{text:Text}"')
+def wait_for_output(context: Context, stream: str, text: str) -> None:
+    """For up to 15 seconds. On a terminal, only what came after the last typing counts."""
+    command = last_command(context.host)
+    wanted = checks.something(text_of(context.host, text))
+    spools = [command.out] if command.terminal else checks.spools(command, stream)
+    found = checks.eventually(
+        lambda: any(spool.contains(wanted, command.typed_at) for spool in spools),
+        checks.PATIENCE_SECONDS,
+        worth_waiting=lambda: command.exit_status is None,
+    )
+    expect(found, f"waited in vain for the {stream} to contain {quoted(wanted)}")
+
+
+@action('I type "{text:Text}"')
+def type_line(context: Context, text: str) -> None:
+    """The text, then Enter."""
+    last_command(context.host).type(text_of(context.host, text) + "\n")
+
+
+@action("I close the stdin stream")
+def close_stdin(context: Context) -> None:
+    """Ctrl-D, on the terminal."""
+    last_command(context.host).type("\x04")
+
+
+@action('I send the signal "{name}" to the command started last')
+@action('I send the signal "{name}" to the command "{command}"')
+def send_signal(context: Context, name: str, command: str | None = None) -> None:
+    """Such as "TERM" or "INT". Its children get nothing."""
+    by_name = {each.name.removeprefix("SIG"): each for each in signal.Signals}
+    if (short := name.upper().removeprefix("SIG")) not in by_name:
+        raise unknown("signal", name, by_name)
+    target = _look_at(context, command)
+    expect(target.exit_status is None, f"`{target}` had ended before the signal was sent")
+    target.signal(by_name[short])
+
+
+@action("I stop the command started last")
+@action('I stop the command "{command}"')
+def stop(context: Context, command: str | None = None) -> None:
+    """With its children: SIGTERM, two seconds, SIGKILL. The checks that follow are about it."""
+    _look_at(context, command).stop()
+
+
+@then("the exit status should be {status:d}")
+def exit_status_is(context: Context, status: int) -> None:
+    """Death by signal N counts as 128 + N. A running command gets 15 seconds to end."""
+    command = finished(last_command(context.host))
+    expect(_status(command) == status, f"expected exit status {status}, got {command.outcome}")
+
+
+@then("the exit status should not be {status:d}")
+def exit_status_is_not(context: Context, status: int) -> None:
+    """Any other status will do, and so will death by a signal."""
+    command = finished(last_command(context.host))
+    expect(_status(command) != status, f"expected any exit status but {status}, got just that")
+
+
+@then("the command should still be running")
+def still_running(context: Context) -> None:
+    """The one that was started last."""
+    command = last_command(context.host)
+    expect(command.exit_status is None, f"expected it to be running, got {command.outcome}")
+
+
+def _start(
+    context: Context, command: str, *, stdin: str | None = None, terminal: bool = False
+) -> Command:
+    host = context.host
+    argv = words_of(host, command)
+    context.e2e.originals.note_new_files(host)
+    try:
+        started: Command = host.start(argv, stdin=stdin, terminal=terminal)
+    except CannotStart:
+        if not host.lacks(argv[0]):
+            raise  # or a typo would pass "the exit status should not be 0"
+        started = host.start(["/bin/sh", "-c", '"$@"', "sh", *argv], terminal=terminal)
+    return started
+
+
+def _look_at(context: Context, command: str | None) -> Command:
+    """Make the named command the last one, so that the next checks are about it."""
+    history: list[Command] = context.host.history
+    if command is not None:
+        argv = words_of(context.host, command)
+        named = [each for each in history if each.argv == argv]
+        if not named:
+            raise unknown("command", command, map(str, history))
+        history.remove(named[-1])
+        history.append(named[-1])
+    return last_command(context.host)
+
+
+def _status(command: Command) -> int:
+    status = command.exit_status or 0
+    return status if status >= 0 else _KILLED - status

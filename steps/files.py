@@ -1,0 +1,147 @@
+"""Files
+
+Paths are as the program sees them. `~` is the scenario's home, and `%` the suite's fixtures.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from pathlib import Path
+
+from behave import then
+from behave.runner import Context
+
+from e2e_harness.host.spool import Spool
+from e2e_harness.inputs.errors import BadInput, quoted
+from e2e_harness.steps import checks
+from e2e_harness.steps.checks import expect, finished, last_command, something
+from e2e_harness.steps.phrases import action, doc_string, text_of
+
+_EXECUTABLE = 0o755
+
+
+@action('a file named "{path}" with:')
+@action('a file named "{path}" with "{text:Text}"')
+def file_named(context: Context, path: str, text: str | None = None) -> None:
+    """A doc string is written as it stands, plus a line end. The machine's files can be replaced."""
+    content = doc_string(context) + "\n" if text is None else text_of(context.host, text)
+    _write(context, _absolute(context, path), content)
+
+
+@action('an executable named "{path}" with:')
+def executable_named(context: Context, path: str) -> None:
+    """The same, for a script."""
+    _write(context, _absolute(context, path), doc_string(context) + "\n", _EXECUTABLE)
+
+
+@action('an empty file named "{path}"')
+def empty_file(context: Context, path: str) -> None:
+    """With the directories above it."""
+    _write(context, _absolute(context, path), "")
+
+
+@action('a directory named "{path}"')
+def directory_named(context: Context, path: str) -> None:
+    """With the directories above it."""
+    context.host.make_folder(_absolute(context, path))
+
+
+@action('I copy "{source}" to "{target}"')
+def copy(context: Context, source: str, target: str) -> None:
+    """A file or a whole directory, such as a fixture."""
+    found, to = context.host.path(_absolute(context, source)), _absolute(context, target)
+    if not found.exists():
+        raise BadInput(f"there is no {_absolute(context, source)} to copy", "Check the path.")
+    if found.is_file() and (target.endswith("/") or context.host.path(to).is_dir()):
+        to = os.path.join(to, found.name)
+    for each in [found, *sorted(found.rglob("*"))] if found.is_dir() else [found]:
+        path = os.path.normpath(os.path.join(to, each.relative_to(found)))
+        if each.is_dir():
+            context.host.make_folder(path)
+        else:
+            _write(
+                context, path, each.read_bytes(), stat.S_IMODE(each.stat().st_mode) | stat.S_IWUSR
+            )
+
+
+@action('I cd to "{path}"')
+def change_directory(context: Context, path: str) -> None:
+    """For the commands and paths that follow."""
+    folder = _absolute(context, path)
+    if not context.host.path(folder).is_dir():
+        raise BadInput(
+            f"there is no directory {folder}", f'Make it: Given a directory named "{path}"'
+        )
+    context.host.cwd = folder
+
+
+@then('the file "{path}" should contain "{text:Text}"')
+@then('the file "{path}" should contain:')
+def file_contains(context: Context, path: str, text: str | None = None) -> None:
+    """While a command is running, it has 15 seconds to get there."""
+    wanted = something(doc_string(context) if text is None else text_of(context.host, text))
+    absolute = _absolute(context, path)
+
+    def holds() -> bool:
+        found = context.host.path(absolute)
+        return bool(found.is_file() and Spool(found).contains(wanted))
+
+    if not checks.while_running(context.host, holds):
+        held = Spool(_existing_file(context, path)).excerpt()
+        raise AssertionError(f"expected {absolute} to contain {quoted(wanted)}; it holds:\n{held}")
+
+
+@then('the file "{path}" should not contain "{text:Text}"')
+def file_does_not_contain(context: Context, path: str, text: str) -> None:
+    """The file must exist."""
+    unwanted = something(text_of(context.host, text))
+    finished(last_command(context.host))
+    found = Spool(_existing_file(context, path)).contains(unwanted)
+    expect(not found, f"expected {_absolute(context, path)} not to contain {quoted(unwanted)}")
+
+
+@then('the file "{path}" should exist')
+@then('the directory "{path}" should exist')
+def exists(context: Context, path: str) -> None:
+    """While a command is running, it has 15 seconds to get there."""
+    absolute = _absolute(context, path)
+    found = checks.while_running(context.host, lambda: context.host.path(absolute).exists())
+    expect(found, f"expected {absolute} to exist")
+
+
+@then('the file "{path}" should not exist')
+@then('the directory "{path}" should not exist')
+def does_not_exist(context: Context, path: str) -> None:
+    """Once the last command has ended."""
+    finished(last_command(context.host))
+    folder, name = os.path.split(absolute := _absolute(context, path))
+    expect(not os.path.lexists(context.host.path(folder) / name), f"expected no {absolute}")
+
+
+@then('the file "{path}" should be unchanged')
+def is_unchanged(context: Context, path: str) -> None:
+    """Since a step wrote it; else since a command first found it in HOME or its directory."""
+    finished(last_command(context.host))
+    found, absolute = _existing_file(context, path), _absolute(context, path)
+    expect(
+        absolute in context.e2e.originals,
+        f"there is no earlier {absolute} to compare with: a command made it, or no step did",
+    )
+    if not context.e2e.originals.is_unchanged(context.host, absolute):
+        raise AssertionError(f"{absolute} has changed; it now holds:\n{Spool(found).excerpt()}")
+
+
+def _absolute(context: Context, path: str) -> str:
+    return str(context.host.absolute(context.host.expand(path)))
+
+
+def _write(context: Context, path: str, content: str | bytes, mode: int | None = None) -> None:
+    context.host.write(path, content, mode)
+    context.e2e.originals.note(context.host, path)
+
+
+def _existing_file(context: Context, path: str) -> Path:
+    found: Path = context.host.path(absolute := _absolute(context, path))
+    expect(found.is_file(), f"there is no file {absolute}")
+    return found

@@ -1,0 +1,110 @@
+"""Machines and faults"""
+
+from __future__ import annotations
+
+from behave.runner import Context
+
+from e2e_harness.host.image import Spec
+from e2e_harness.inputs.errors import BadInput, Location, NotLinux
+from e2e_harness.inputs.located import Node, from_value, parse_yaml
+from e2e_harness.steps.phrases import action, doc_yaml, folder_of
+
+# For values that come from a step's own words. The hooks fill in its file and line.
+_THIS_STEP = Location("")
+
+
+@action('the simulated machine "{machine}"')
+def simulated_machine(context: Context, machine: str) -> None:
+    """A catalog name, a YAML file or a capture."""
+    if machine.startswith("%/") and context.e2e.settings.fixtures:
+        machine = str(context.e2e.settings.fixtures / machine.removeprefix("%/"))
+    _simulate(context, machine, machine, beside=machine)
+
+
+@action('a simulated machine with {count:Count} "{model}" GPUs')
+@action('a simulated machine with {count:Count} "{model}" GPU')
+def machine_with_gpus(context: Context, count: int, model: str) -> None:
+    """An otherwise ordinary server. With AMD GPUs it has ROCm."""
+    _simulate(context, _with_gpus(count, model), f"{count} x {model}")
+
+
+@action("a simulated machine:")
+def described_machine(context: Context) -> None:
+    """The doc string is a description."""
+    description = doc_yaml(context)
+    parent = description.mapping().get("extends")
+    name = f"described at {description.where._replace(line=context.text.line)}"
+    _simulate(
+        context, description, name, beside=parent.text() if parent and parent.is_scalar else ""
+    )
+
+
+@action("this real machine")
+def this_real_machine(context: Context) -> None:
+    """Nothing is simulated, but the scenario still has its own HOME and directory."""
+    context.host = context.e2e.use_real()
+
+
+@action("the machine also has:")
+@action("the machine changes to:")
+def change_machine(context: Context) -> None:
+    """More of a description, such as `tools`, `files` or `faults`, laid over the machine."""
+    context.host.change(doc_yaml(context))
+
+
+@action('the tool "{tool}" is absent')
+def tool_is_absent(context: Context, tool: str) -> None:
+    """It is no longer on PATH."""
+    if not context.host.lacks(tool):
+        _change(context, "faults" if tool in context.host.stand_ins else "tools", tool, "absent")
+
+
+@action('the tool "{tool}" is real')
+def tool_is_real(context: Context, tool: str) -> None:
+    """The host's own program runs, and reads the simulated machine. Its calls are still logged."""
+    _change(context, "tools", tool, "real")
+
+
+@action('the tool "{target}" has the fault "{fault}"')
+@action('the path "{target}" has the fault "{fault}"')
+def has_fault(context: Context, target: str, fault: str) -> None:
+    """Any fault that a description can say, such as "hung", "slow: 2", "denied" or "EIO".
+
+    A path may be a glob. Commands that are already running meet the fault too.
+    """
+    _change(context, "faults", target, parse_yaml(fault, _THIS_STEP.file))
+
+
+@action("GPU {index:Count} is {state:w}")
+def gpu_is(context: Context, index: int, state: str) -> None:
+    """`lost`, `suspended`, `busy`, or `ok` again. GPUs count from 0, in KFD order."""
+    _change(context, "faults", f"gpu {index}", state)
+
+
+@action('the fault on "{target}" is cleared')
+def clear_fault(context: Context, target: str) -> None:
+    """The path or tool works again."""
+    machine = context.host.machine
+    if target not in (*machine.path_faults, *machine.tool_faults):
+        raise BadInput(f'"{target}" has no fault to clear', "Spell it as the fault was spelled.")
+    _change(context, "faults", target, None)
+
+
+def _with_gpus(count: int, model: str) -> Node:
+    from e2e_harness.machine.description import load_machine
+
+    gpus = [{"model": model, "count": count or 1}]
+    is_amd = load_machine(from_value({"gpus": gpus}, _THIS_STEP)).gpus[0].vendor == "amd"
+    rocm = {"rocm": load_machine("mi300x-x8").rocm} if is_amd else {}
+    return from_value({"gpus": gpus if count else [], **rocm}, _THIS_STEP)
+
+
+def _simulate(context: Context, machine: Spec, name: str, beside: str = "") -> None:
+    try:
+        context.host = context.e2e.simulate(machine, name=name, base=folder_of(context, beside))
+    except NotLinux as reason:
+        context.scenario.skip(str(reason))
+
+
+def _change(context: Context, key: str, name: str, value: object) -> None:
+    context.host.change(from_value({key: {name: value}}, _THIS_STEP))

@@ -1,0 +1,129 @@
+"""Output
+
+These are about the last command. "output" is stdout and stderr together. A check for something
+present waits up to 15 seconds while the command runs; any other waits for it to end.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from behave import then
+from behave.runner import Context
+
+from e2e_harness.host.spool import Spool
+from e2e_harness.inputs.errors import BadInput, quoted
+from e2e_harness.steps import checks
+from e2e_harness.steps.checks import expect, finished, last_command, something
+from e2e_harness.steps.phrases import doc_string, pattern_of, text_of
+
+_NEAREST_IN_BYTES = 2**16
+
+
+@then('the {stream:Stream} should contain "{text:Text}"')
+@then("the {stream:Stream} should contain:")
+def contains(context: Context, stream: str, text: str | None = None) -> None:
+    """Plain text, in quotes or in a doc string."""
+    wanted = something(_text(context, text))
+    if not _appears(context, stream, lambda spool: spool.contains(wanted)):
+        hint = _hint(context, stream, wanted)
+        raise AssertionError(f"expected the {stream} to contain {quoted(wanted)}{hint}")
+
+
+@then('the {stream:Stream} should not contain "{text:Text}"')
+def does_not_contain(context: Context, stream: str, text: str) -> None:
+    """A finished command's empty output passes."""
+    unwanted = something(_text(context, text))
+    found = any(spool.contains(unwanted) for spool in _final(context, stream))
+    expect(not found, f"expected the {stream} not to contain {quoted(unwanted)}")
+
+
+@then('the {stream:Stream} should contain exactly "{text:Text}"')
+@then("the {stream:Stream} should contain exactly:")
+def contains_exactly(context: Context, stream: str, text: str | None = None) -> None:
+    """All of it, but for line ends at its end."""
+    wanted = _text(context, text).rstrip("\n")
+    limit = len(wanted.encode()) + _NEAREST_IN_BYTES
+    found = "".join(spool.excerpt(limit) for spool in _final(context, stream)).rstrip("\n")
+    expect(found == wanted, f"expected the {stream} to be {quoted(wanted)}, got {quoted(found)}")
+
+
+@then("the {stream:Stream} should be empty")
+@then("the {stream:Stream} should not contain anything")
+def is_empty(context: Context, stream: str) -> None:
+    """Not one byte."""
+    expect(not any(s.size for s in _final(context, stream)), f"expected the {stream} to be empty")
+
+
+@then('the {stream:Stream} should match "{pattern:Text}"')
+@then("the {stream:Stream} should match /{pattern:Text}/")
+def matches(context: Context, stream: str, pattern: str) -> None:
+    """Python's `re.search`, with ^ and $ matching at each line."""
+    compiled = _telling_pattern(context, pattern)
+    found = _appears(context, stream, lambda spool: spool.search(compiled))
+    expect(found, f"expected the {stream} to match /{compiled.pattern}/")
+
+
+@then('the {stream:Stream} should not match "{pattern:Text}"')
+@then("the {stream:Stream} should not match /{pattern:Text}/")
+def does_not_match(context: Context, stream: str, pattern: str) -> None:
+    """Nowhere in it."""
+    compiled = pattern_of(context.host, pattern)
+    found = any(spool.search(compiled) for spool in _final(context, stream))
+    expect(not found, f"expected the {stream} not to match /{compiled.pattern}/")
+
+
+@then('the {stream:Stream} should have {count:Count} lines matching "{pattern:Text}"')
+@then('the {stream:Stream} should have {count:Count} line matching "{pattern:Text}"')
+def has_lines(context: Context, stream: str, count: int, pattern: str) -> None:
+    """Exactly that many. Many tools exit 0 on a machine that they misread, so count."""
+    compiled = pattern_of(context.host, pattern)
+    found = sum(spool.count_lines(compiled) for spool in _final(context, stream))
+    expect(
+        found == count, f"expected {count} lines matching /{pattern}/ in the {stream}, got {found}"
+    )
+
+
+@then('the {stream:Stream} should have a line matching "{pattern:Text}" for each GPU')
+def has_line_for_each_gpu(context: Context, stream: str, pattern: str) -> None:
+    """As many as the machine has GPUs. With none planted, it fails."""
+    has_lines(context, stream, checks.planted_gpus(context.host), pattern)
+
+
+def _text(context: Context, text: str | None) -> str:
+    return doc_string(context) if text is None else text_of(context.host, text)
+
+
+def _telling_pattern(context: Context, pattern: str) -> re.Pattern[str]:
+    compiled = pattern_of(context.host, pattern)
+    if compiled.search("") and compiled.search("\0"):
+        remedy = "Look for a stray | or *, and ask for at least one character."
+        raise BadInput(f"/{pattern}/ matches any output, so this check cannot fail", remedy)
+    return compiled
+
+
+def _final(context: Context, stream: str) -> list[Spool]:
+    return checks.spools(finished(last_command(context.host)), stream)
+
+
+def _appears(context: Context, stream: str, test: Callable[[Spool], bool]) -> bool:
+    command = last_command(context.host)
+    return checks.eventually(
+        lambda: any(map(test, checks.spools(command, stream))),
+        checks.PATIENCE_SECONDS,
+        worth_waiting=lambda: command.exit_status is None,
+    )
+
+
+def _hint(context: Context, stream: str, wanted: str) -> str:
+    """Where the text is instead, or how much of it is there."""
+    command = last_command(context.host)
+    for name, spool in (("stdout", command.out), ("stderr", command.err)):
+        if spool.contains(wanted):
+            return f"; it is on {name}"
+    found = "".join(spool.excerpt(_NEAREST_IN_BYTES) for spool in checks.spools(command, stream))
+    length = next(
+        n for n in range(len(wanted) + 1) if n == len(wanted) or wanted[: n + 1] not in found
+    )
+    return f"; matching stops after {quoted(wanted[:length])}" if length > len(wanted) / 2 else ""
