@@ -1,1 +1,10 @@
-"""The parallel runner: a process per scenario, and one result for each."""
+"""The parallel runner: a process for each scenario, and exactly one result for each.
+
+    session (plan, retries, ledger, reports)
+      -> back end: local, or cluster (one queue, GPU slots)
+        -> worker (keeps the time limit, ends what is left behind)
+          -> scenario process (runs one case)
+
+A worker outlives its scenarios and leads a session of its own. Whether a scenario dies or the
+runner does, something that knows the scenario's processes is still there to end them.
+"""

@@ -1,0 +1,93 @@
+"""What the session asks of a place where scenarios run, be it this machine or a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from e2e_harness import __version__
+from e2e_harness.hooks.case import Case
+from e2e_harness.probe.runner import Runner
+from e2e_harness.report.results import Platform, Result
+from e2e_harness.runner.job import Selection
+from e2e_harness.selection.gpus import Slot
+from e2e_harness.selection.requirements import why_no_gpu
+
+
+class Options(NamedTuple):
+    """How to run, as the command line and the lane say."""
+
+    out: Path
+    jobs: int | None  # None leaves it to the back end
+    timeout: float  # for a scenario that has no @timeout
+    retries: int = 0
+    fail_fast: bool = False
+    spawn: bool = False
+    shard_gpus: bool = False
+    lane: str = ""
+    seconds: float | None = None  # for the whole run
+
+
+class Survey(NamedTuple):
+    """What one machine makes of the suite. Its hardware decides the cases and their skips."""
+
+    cases: list[Case]
+    runner: Runner
+    slots: list[Slot]
+    no_gpu: str | None  # the reason for which it skips what needs a GPU
+    platform: Platform
+
+
+def survey(selection: Selection) -> Survey:
+    suite = selection.load()
+    runner, slots = suite.selector.runner, suite.selector.gpus
+    models = sorted({gpu.model or gpu.name for gpu in runner.gpus})
+    platform = Platform(
+        hardware="+".join(models) or "no-gpu",
+        os="wsl" if runner.wsl else runner.os,
+        mode=suite.selector.hardware,
+        subject=suite.subject,
+        harness=__version__,
+    )
+    return Survey(suite.cases, runner, slots, why_no_gpu(suite.selector), platform)
+
+
+class Started(NamedTuple):
+    case: Case
+
+
+class Finished(NamedTuple):
+    case: Case
+    result: Result
+
+
+Event = Started | Finished | str  # a text is news for the user
+
+
+class Backend(Protocol):
+    """Every case that is submitted comes back once: as `Finished`, or from `withdraw`."""
+
+    cases: list[Case]
+    platform: Platform
+
+    @property
+    def busy(self) -> bool:
+        """A case is waiting or running."""
+
+    def submit(self, case: Case) -> None: ...
+
+    def advance(self, seconds: float) -> Iterable[Event]:
+        """Start what can start, then wait up to `seconds` for something to finish."""
+
+    def withdraw(self) -> list[Case]:
+        """Take back the cases that have not started."""
+
+    def interrupt(self) -> None:
+        """End the running cases early. They still finish, as `not-run`."""
+
+    def remarks(self, skipped: list[Result]) -> list[str]:
+        """What the end of the run says besides its counts."""
+
+    def close(self) -> None:
+        """Leave nothing running."""

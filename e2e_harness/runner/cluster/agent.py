@@ -1,0 +1,153 @@
+"""The tasks that run inside a Dask worker. The suite's code never does: it gets processes.
+
+A run's visit lasts as long as its `hold` task. Dask cancels that task when the runner asks, and
+also when the runner dies, so either way the visit's scenarios end and its files go.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from distributed import get_worker, secede
+
+from e2e_harness.inputs.errors import BadInput, HarnessError
+from e2e_harness.inputs.folders import remove_tree
+from e2e_harness.report.results import Result, Status
+from e2e_harness.runner.backend import Survey, survey
+from e2e_harness.runner.cluster.archive import Parcel, pack_artifacts, unpack
+from e2e_harness.runner.job import Job
+from e2e_harness.runner.launch import CAN_FORK
+from e2e_harness.runner.supervisor import INTERRUPTED
+from e2e_harness.runner.worker import Question, Setting, Worker, WorkerDied
+from e2e_harness.sandbox.runs import current_run
+from e2e_harness.selection.gpus import Slot
+
+_POLL_SECONDS = 0.1
+_CANCELLED = ("cancelled", "released", "forgotten")
+
+_visits: dict[str, _Visit] = {}
+_held_slots: set[Slot] = set()
+_slots_changed = threading.Condition()
+
+
+def hold(name: str) -> None:
+    """Keep a visit open, without using up one of the worker's threads."""
+    visit = _visits.setdefault(name, _Visit(name))
+    secede()  # type: ignore[no-untyped-call]
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    try:
+        while task.state not in _CANCELLED and worker.status.name not in ("closing", "closed"):
+            time.sleep(_POLL_SECONDS)
+    finally:
+        del _visits[name]
+        visit.close()
+
+
+def enter(name: str, parcel: Parcel, variables: Mapping[str, str], spawn: bool) -> Survey:
+    """Unpack the suite, and say what this machine makes of it."""
+    visit = _visits.setdefault(name, _Visit(name))
+    unpack(parcel.archive, visit.folder / "suite")
+    cwd = visit.folder / "suite" / parcel.cwd
+    visit.setting = Setting(parcel.selection, CAN_FORK and not spawn, cwd, variables)
+    found: Survey = visit.ask(survey)
+    return found
+
+
+def run(name: str, job: Job, slots: list[Slot]) -> tuple[Result, bytes]:
+    """The result, and the scenario's artifacts as an archive."""
+    visit = _visits[name]
+    artifacts = visit.folder / "artifacts" / job.key
+    with _holding(slots, visit.stopping.is_set) as held:
+        if not held:
+            return job.case.result(Status.NOT_RUN, INTERRUPTED), b""
+        try:
+            result = visit.ask(job._replace(artifacts=str(artifacts)))
+        except WorkerDied as death:
+            result = job.case.result(Status.ERROR, str(death))
+    try:
+        return result, pack_artifacts(artifacts)
+    except BadInput as error:
+        return replace(result, notes=(*result.notes, f"No artifacts came back: {error}")), b""
+    finally:
+        remove_tree(artifacts)
+
+
+def interrupt(name: str) -> None:
+    if visit := _visits.get(name):
+        visit.stopping.set()
+
+
+class _Visit:
+    """One run's files and worker processes on this machine."""
+
+    setting: Setting
+
+    def __init__(self, name: str) -> None:
+        self.folder = current_run().folder / name
+        self.stopping = threading.Event()
+        self._idle: list[Worker] = []
+        self._in_use = 0
+        self._closed = False
+        self._changed = threading.Condition()
+
+    def ask(self, request: Job | Question) -> Any:
+        with self._borrowed() as worker:
+            worker.send(request)
+            while not worker.connection.poll(_POLL_SECONDS):
+                if self.stopping.is_set():
+                    worker.stop_job()
+                    break
+            return worker.receive()
+
+    def close(self) -> None:
+        self.stopping.set()
+        with self._changed:
+            self._closed = True
+            self._changed.wait_for(lambda: not self._in_use)
+            while self._idle:
+                self._idle.pop().close()
+        remove_tree(self.folder)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Worker]:
+        with self._changed:
+            if self._closed:
+                raise HarnessError("the run has left this worker")
+            worker = self._idle.pop() if self._idle else self._new_worker()
+            self._in_use += 1
+        try:
+            yield worker
+        finally:
+            with self._changed:
+                self._in_use -= 1
+                if worker.is_alive:
+                    self._idle.append(worker)
+                self._changed.notify_all()
+
+    def _new_worker(self) -> Worker:
+        # Under a nanny this is a daemon, which may have no children. Ours end when it does.
+        multiprocessing.current_process().daemon = False
+        return Worker(self.setting, fork=False)  # this process has threads
+
+
+@contextmanager
+def _holding(slots: list[Slot], given_up: Callable[[], bool]) -> Iterator[bool]:
+    """One runner never hands out a slot twice, but two that share a cluster could."""
+    with _slots_changed:
+        while not (given_up() or _held_slots.isdisjoint(slots)):
+            _slots_changed.wait(_POLL_SECONDS)
+        held = not given_up()
+        _held_slots.update(slots if held else ())
+    try:
+        yield held
+    finally:
+        with _slots_changed:
+            _held_slots.difference_update(slots if held else ())
+            _slots_changed.notify_all()

@@ -1,0 +1,203 @@
+"""Hand cases to a cluster's workers from one queue, and hand them on when a worker is lost."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from e2e_harness.hooks.case import Case
+from e2e_harness.inputs.errors import BadInput
+from e2e_harness.report.results import Result, Status
+from e2e_harness.runner.backend import Event, Finished, Options, Started
+from e2e_harness.runner.cluster import agent
+from e2e_harness.runner.cluster.archive import unpack
+from e2e_harness.runner.cluster.link import Link, SchedulerLost
+from e2e_harness.runner.cluster.roster import ROLL_CALL_SECONDS, Roster, cancel
+from e2e_harness.runner.cluster.routing import Node, merge_plans, merge_platforms, why_unmet
+from e2e_harness.runner.job import Job
+from e2e_harness.runner.placement import Placer
+from e2e_harness.runner.pool import Lease, Queue
+from e2e_harness.runner.supervisor import INTERRUPTED
+from e2e_harness.sandbox.processes import GRACE_SECONDS
+
+_MOST_LOSSES = 3  # then the scenario is the likely cause, and is kept from the other workers
+_REPLACEMENT_SECONDS = 10  # for a nanny to bring back the only worker that could run something
+
+
+class _Running(NamedTuple):
+    case: Case
+    job: Job
+    lease: Lease
+    node: Node
+    thread: int
+
+
+class ClusterBackend:
+    def __init__(self, link: Link, roster: Roster, options: Options) -> None:
+        """Any worker that cannot take part at the start is refused aloud, before anything runs."""
+        if refusals := roster.admit(link.members()):
+            raise refusals[0]
+        if not roster.nodes:
+            remedy = "Start one with `dask worker`, with each --label among its --resources."
+            raise BadInput(f"the scheduler at {link.address} has no worker for this run", remedy)
+        surveys = [node.survey for node in roster.nodes.values()]
+        self.cases = merge_plans(surveys)
+        self.platform = merge_platforms(surveys)
+        self._link = link
+        self._roster = roster
+        self._jobs = options.jobs
+        self._placer = Placer(options)
+        self._queue = Queue(lambda case: (case.gpus, case.gpu, tuple(self._able(case))))
+        self._running: dict[Future[tuple[Result, bytes]], _Running] = {}
+        self._losses: defaultdict[object, list[str]] = defaultdict(list)
+        self._last_loss = self._last_roll_call = -float("inf")
+        self._stopping = False
+        self._news: list[Event] = [f"Worker {node}" for node in roster.nodes.values()]
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running or self._queue or self._news)
+
+    def submit(self, case: Case) -> None:
+        self._queue.add(case)
+
+    def advance(self, seconds: float) -> Iterator[Event]:
+        try:
+            self._call_roll()
+            self._refuse_unmeetable()
+            if not self._news:  # which may stop the run
+                self._start_what_fits()
+        except SchedulerLost as error:
+            self._give_up(str(error))
+        if not self._news:
+            self._collect(seconds)
+        while self._news:
+            yield self._news.pop(0)
+
+    def withdraw(self) -> list[Case]:
+        self._stopping = True
+        return self._queue.drain()
+
+    def interrupt(self) -> None:
+        for node in {running.node for running in self._running.values()}:
+            self._link.tell(node.member.address, agent.interrupt, node.visit)
+
+    def remarks(self, skipped: list[Result]) -> list[str]:
+        reasons = Counter(result.reason for result in skipped).most_common()
+        return [f"Every worker skipped {count:,}: {reason}" for reason, count in reasons]
+
+    def close(self) -> None:
+        """Dask cancels the tasks of a client that leaves, and that ends its visits."""
+        self._link.close()
+
+    def _able(self, case: Case) -> list[Node]:
+        return [node for node in self._roster.nodes.values() if node.can_run(case)]
+
+    def _call_roll(self) -> None:
+        if time.monotonic() - self._last_roll_call < ROLL_CALL_SECONDS:
+            return
+        members, before = self._link.members(), set(self._roster.nodes.values())
+        for node in before:
+            if node.member.address not in members or node.hold.done():
+                self._lose(node, "it left the cluster")
+        # A newcomer may get a lost worker's GPUs, so that one's scenarios must have ended.
+        if not self._stopping and time.monotonic() - self._last_loss > GRACE_SECONDS + 1:
+            self._news += map(str, self._roster.admit(members))
+        if joined := set(self._roster.nodes.values()) - before:
+            self._news += [f"Worker {node} joined" for node in joined]
+            self._reroute()
+        self._last_roll_call = time.monotonic()
+
+    def _refuse_unmeetable(self) -> None:
+        if time.monotonic() - self._last_loss < _REPLACEMENT_SECONDS:
+            return
+        while unmet := [case for case in self._queue.heads() if not self._able(case)]:
+            for case in unmet:
+                self._queue.remove(case)
+                self._end(case, Status.ERROR, why_unmet(case, self._roster.nodes.values()))
+
+    def _start_what_fits(self) -> None:
+        while len(self._running) != self._jobs and self._start_next():
+            pass
+
+    def _start_next(self) -> bool:
+        reserved: defaultdict[Node, set[int]] = defaultdict(set)
+        for case in self._queue.heads():
+            for node in sorted(self._able(case), key=lambda node: -len(node.free_threads)):
+                if (
+                    node.free_threads
+                    and (lease := node.pool.take(case, reserved[node])) is not None
+                ):
+                    self._start(case, node, lease)
+                    return True
+        return False
+
+    def _start(self, case: Case, node: Node, lease: Lease) -> None:
+        job = self._placer.job(node.runnable[case.key], lease, node.survey.runner)
+        task = agent.run, node.visit, job, list(lease.values())
+        future = self._link.submit(node.member.address, *task, gpus=len(lease))
+        self._queue.remove(case)
+        self._running[future] = _Running(case, job, lease, node, node.free_threads.pop())
+        self._news.append(Started(case))
+
+    def _collect(self, seconds: float) -> None:
+        if not self._running:
+            time.sleep(seconds)
+        for future in wait(self._running, seconds, FIRST_COMPLETED).done:
+            if future not in self._running:  # its worker has been lost meanwhile
+                continue
+            if future.cancelled() or future.exception():
+                why = "its task was cancelled" if future.cancelled() else repr(future.exception())
+                self._lose(self._running[future].node, why)
+            else:
+                self._finish(self._running.pop(future), *future.result())
+
+    def _finish(self, running: _Running, result: Result, artifacts: bytes) -> None:
+        case, job, lease, node, thread = running
+        node.pool.give_back(lease)
+        node.free_threads.append(thread)
+        if artifacts:
+            unpack(artifacts, Path(job.artifacts))
+        losses = [f"It ran again, since {loss}." for loss in self._losses.pop(case.key, [])]
+        result = replace(result, notes=(*losses, *result.notes))
+        result = self._placer.stamp(result, job, lease, f"{node.member.name}/{thread}")
+        self._news.append(Finished(case, result))
+
+    def _lose(self, node: Node, why: str) -> None:
+        """Its futures are forgotten, so a result that it may yet send cannot count twice."""
+        loss = f"worker {node.member.name} was lost: {why}"
+        self._news.append(loss)
+        self._last_loss = time.monotonic()
+        self._roster.drop(node)
+        again = []
+        for future in [each for each, running in self._running.items() if running.node is node]:
+            case = self._running.pop(future).case
+            cancel(future)
+            self._losses[case.key].append(loss)
+            if self._stopping:
+                self._end(case, Status.NOT_RUN, INTERRUPTED)
+            elif len(self._losses[case.key]) < _MOST_LOSSES:
+                again.append(case)
+            else:
+                reason = f"{_MOST_LOSSES} workers were lost while they ran it"
+                self._end(case, Status.ERROR, "\n".join([reason, *self._losses.pop(case.key)]))
+        self._reroute(*again)
+
+    def _reroute(self, *first: Case) -> None:
+        for case in [*first, *self._queue.drain()]:
+            self._queue.add(case)
+
+    def _give_up(self, reason: str) -> None:
+        for running in self._running.values():
+            self._end(running.case, Status.ERROR, reason)
+        self._running.clear()
+        for case in self._queue.drain():
+            self._end(case, Status.NOT_RUN, reason)
+
+    def _end(self, case: Case, status: Status, reason: str) -> None:
+        self._news.append(Finished(case, case.result(status, reason)))

@@ -1,0 +1,41 @@
+"""From the command line's options to a cluster that is ready, checking the cheap things first."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from e2e_harness.inputs.errors import BadInput
+from e2e_harness.runner.backend import Backend, Options
+from e2e_harness.runner.cluster.address import Tls, check_scheduler
+from e2e_harness.runner.cluster.archive import pack_suite
+from e2e_harness.runner.job import KEY, Selection
+from e2e_harness.sandbox.runs import MARK
+
+_ABOUT_THIS_HOST = (MARK, KEY, "E2E_RUNS_DIR", "E2E_CACHE_DIR", "E2E_ARTIFACTS", "E2E_HOST_ROOT")
+
+
+def connect(
+    address: str, tls: Tls, labels: Sequence[str], selection: Selection, options: Options
+) -> Backend:
+    """Of this process's variables, only the `E2E_*` ones go to the workers."""
+    address = check_scheduler(address, tls)
+    if not find_spec("distributed"):
+        raise BadInput("--scheduler needs dask.distributed", "Install e2e-harness[dask].")
+    from e2e_harness.runner.cluster.backend import ClusterBackend
+    from e2e_harness.runner.cluster.link import Link
+    from e2e_harness.runner.cluster.roster import Roster
+
+    parcel = pack_suite(selection, options.out)
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith("E2E_") and name not in _ABOUT_THIS_HOST
+    }
+    link = Link(address, tls)
+    try:
+        return ClusterBackend(link, Roster(link, parcel, variables, labels, options.spawn), options)
+    except BaseException:
+        link.close()
+        raise

@@ -1,0 +1,62 @@
+"""What a worker is told: which suite to load, and which case to run with what."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from e2e_harness.hooks.case import Case
+from e2e_harness.hooks.suite import Suite, load_suite
+
+KEY = "E2E_SCENARIO_KEY"
+KEY_PATTERN = re.compile(r"[a-z0-9-]*-[0-9a-f]{12}")
+
+_LONGEST_SLUG = 48
+
+
+class Selection(NamedTuple):
+    """All that another process needs to load the same suite."""
+
+    paths: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+
+    @cache  # noqa: B019 (behave allows one suite for the life of a process)
+    def load(self) -> Suite:
+        """A process that is forked after this inherits the suite, and loads nothing."""
+        return load_suite(self.paths, tags=self.tags, names=self.names)
+
+
+class Job(NamedTuple):
+    """One attempt at a case."""
+
+    case: Case
+    key: str
+    timeout: float
+    artifacts: str  # a folder; as text, since a Path does not travel between Windows and Linux
+    variables: Mapping[str, str | None]  # for the scenario's process; None unsets
+
+
+def attempt_key(case: Case, attempt: int) -> str:
+    """A file name that no other attempt in the run has, whatever the file system ignores."""
+    words = re.findall("[a-z0-9]+", " ".join(filter(None, [case.name, case.device])).lower())
+    digest = hashlib.sha256(ascii((case.key, attempt)).encode()).hexdigest()[:12]
+    return f"{'-'.join(words)[:_LONGEST_SLUG].rstrip('-') or 'scenario'}-{digest}"
+
+
+def coverage_variables(environ: Mapping[str, str], key: str) -> dict[str, str]:
+    """Give a scenario coverage files of its own, under names that the tools' merge steps find.
+
+    A process id in the name is not enough: each scenario's namespace numbers its own from 1.
+    """
+    variables = {}
+    if profile := environ.get("LLVM_PROFILE_FILE"):
+        stem, suffix = os.path.splitext(profile)
+        variables["LLVM_PROFILE_FILE"] = f"{stem}-{key}{suffix}"
+    if data := environ.get("COVERAGE_FILE"):
+        variables["COVERAGE_FILE"] = f"{data}.{key}"
+    return variables

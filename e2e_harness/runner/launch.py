@@ -1,0 +1,80 @@
+"""Start a scenario's process, by fork or afresh, and learn when it has ended."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Protocol
+
+from e2e_harness.runner import scenario
+from e2e_harness.runner.desk import Desk
+from e2e_harness.runner.job import KEY, Job, Selection
+
+CAN_FORK = sys.platform == "linux"  # macOS has the call, but its system libraries crash after it
+
+
+class Child(Protocol):
+    pid: int
+
+    def poll(self) -> int | None:
+        """The exit status (-N for signal N), or None while it runs."""
+
+
+def spawn(selection: Selection, job: Job, desk: Desk) -> Child:
+    """A new interpreter, which loads the suite for itself."""
+    orders = desk.report_file.with_name("job")
+    orders.write_bytes(pickle.dumps((sys.path, selection, job, desk.report_file)))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", scenario.__name__, orders],
+        env=os.environ | {KEY: job.key},
+        stdin=subprocess.DEVNULL,
+        stdout=desk.output.fileno(),
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+
+
+def fork(selection: Selection, job: Job, desk: Desk, let_go: Callable[[], None]) -> Child:
+    """A copy of this process. `let_go` closes in it what the scenario must not hold."""
+    from e2e_harness.sandbox import linux
+
+    if pid := os.fork():
+        return _Forked(pid)
+    try:
+        os.setsid()
+        linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+        os.dup2(desk.output.fileno(), 1)
+        os.dup2(desk.output.fileno(), 2)
+        let_go()
+        atexit._clear()  # those belong to the process that registered them
+        scenario.live(selection, job, desk.report_file)
+    finally:
+        os._exit(1)
+
+
+class _Forked:
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self._status: int | None = None
+
+    def poll(self) -> int | None:
+        if self._status is None:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            self._status = os.waitstatus_to_exitcode(status) if pid else None
+        return self._status
+
+
+def describe_ending(status: int) -> str:
+    """Such as "was killed by SIGSEGV (signal 11)"."""
+    if status >= 0:
+        windows_exception = f" (0x{status:08X})" if status > 0xFF else ""
+        return f"exited with status {status}{windows_exception}"
+    names = {known.value: known.name for known in signal.Signals}
+    name = names.get(-status, "a signal")
+    hint = "; the kernel sends that when memory runs out" if name == "SIGKILL" else ""
+    return f"was killed by {name} (signal {-status}){hint}"

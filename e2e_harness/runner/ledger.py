@@ -1,0 +1,39 @@
+"""Hold the results against the plan: every planned case ends as exactly one result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from e2e_harness.hooks.case import Case
+from e2e_harness.report.results import Result, Status
+
+
+class Ledger:
+    """Passes each planned case's first result to `record`, and names anything else to `problem`."""
+
+    def __init__(
+        self, plan: Iterable[Case], record: Callable[[Result], None], problem: Callable[[str], None]
+    ) -> None:
+        self._record = record
+        self._problem = problem
+        self._open = {case.key: case for case in plan}
+        self._planned = set(self._open)
+
+    def enter(self, result: Result) -> None:
+        if self._open.pop(result.key, None):
+            self._record(result)
+        elif result.key in self._planned:
+            self._problem(f"doubled: {_name(result)} has a second result ({result.status})")
+        else:
+            self._problem(f"orphaned: {_name(result)} has a result but was never planned")
+
+    def close(self) -> None:
+        """A case that is still open is an error, so that the reports list the whole plan."""
+        for case in list(self._open.values()):
+            result = case.result(Status.ERROR, "the runner received no result for it")
+            self._problem(f"unclaimed: {_name(result)} was planned but has no result")
+            self.enter(result)
+
+
+def _name(result: Result) -> str:
+    return " ".join(filter(None, result.key))

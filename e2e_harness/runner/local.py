@@ -1,0 +1,118 @@
+"""Run scenarios on this machine, with workers that all take from one queue."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from multiprocessing.connection import wait
+from typing import NamedTuple
+
+from e2e_harness.hooks.case import Case
+from e2e_harness.report.results import Result, Status
+from e2e_harness.runner import leftovers, shards
+from e2e_harness.runner.backend import Event, Finished, Options, Started, survey
+from e2e_harness.runner.job import Job, Selection
+from e2e_harness.runner.launch import CAN_FORK
+from e2e_harness.runner.placement import Placer
+from e2e_harness.runner.pool import GpuPool, Lease, Queue
+from e2e_harness.runner.warm import warm_up
+from e2e_harness.runner.worker import Setting, Worker, WorkerDied
+from e2e_harness.sandbox.processes import adopt_orphans, descendants, end_processes
+from e2e_harness.sandbox.runs import current_run
+
+
+class _Running(NamedTuple):
+    job: Job
+    lease: Lease
+
+
+class LocalBackend:
+    """Starts no thread, since it forks. Workers are started when there is work for them."""
+
+    def __init__(self, selection: Selection, options: Options) -> None:
+        current_run()  # first, so that whatever the suite starts carries the run's mark
+        if options.shard_gpus:
+            shards.choose_devices()
+        found = survey(selection)
+        self.cases = shards.select(found.cases) if options.shard_gpus else found.cases
+        self.platform = found.platform
+        self._runner = found.runner
+        self._setting = Setting(selection, fork=CAN_FORK and not options.spawn)
+        self._pool = GpuPool(enumerate(found.slots))
+        self._queue = Queue(lambda case: (case.gpus, case.gpu))
+        self._placer = Placer(options)
+        self._workers: dict[int, Worker] = {}
+        self._running: dict[int, _Running] = {}
+        self._seats = options.jobs or _cores()
+        if self._setting.fork:
+            warm_up(selection)
+        self._spared = descendants(os.getpid())  # what the suite's modules started on import
+        adopt_orphans()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running or self._queue)
+
+    def submit(self, case: Case) -> None:
+        self._queue.add(case)
+
+    def advance(self, seconds: float) -> Iterator[Event]:
+        while len(self._running) < self._seats and (case := self._start_next()):
+            yield Started(case)
+        seats = {self._workers[seat].connection: seat for seat in self._running}
+        for connection in wait(seats, seconds):
+            yield self._finish(seats[connection])
+
+    def withdraw(self) -> list[Case]:
+        return self._queue.drain()
+
+    def interrupt(self) -> None:
+        for seat in self._running:
+            self._workers[seat].stop_job()
+
+    def remarks(self, skipped: list[Result]) -> list[str]:
+        return self._setting.selection.load().remarks(skipped)
+
+    def close(self) -> None:
+        self.interrupt()  # all at once, rather than each when its turn comes
+        for worker in self._workers.values():
+            worker.close()
+        end_processes(lambda: leftovers.below(self._spared), grace=0)
+
+    def _start_next(self) -> Case | None:
+        reserved: set[int] = set()
+        for case in self._queue.heads():
+            if (lease := self._pool.take(case, reserved)) is not None:
+                self._queue.remove(case)
+                self._start(case, lease)
+                return case
+        return None
+
+    def _start(self, case: Case, lease: Lease) -> None:
+        job = self._placer.job(case, lease, self._runner)
+        seat = next(seat for seat in range(1, self._seats + 1) if seat not in self._running)
+        if seat in self._workers and not self._workers[seat].is_alive:
+            self._workers.pop(seat).close()
+        if seat not in self._workers:
+            siblings = list(self._workers.values())
+            self._workers[seat] = Worker(self._setting, fork=self._setting.fork, siblings=siblings)
+        self._workers[seat].send(job)
+        self._running[seat] = _Running(job, lease)
+
+    def _finish(self, seat: int) -> Finished:
+        """The slots come back only when nothing that could be using them is left."""
+        job, lease = self._running.pop(seat)
+        try:
+            result: Result = self._workers[seat].receive()
+        except WorkerDied as death:
+            del self._workers[seat]
+            spared = [*self._spared, *(worker.pid for worker in self._workers.values())]
+            end_processes(lambda: leftovers.below(spared), grace=0)
+            result = job.case.result(Status.ERROR, str(death))
+        self._pool.give_back(lease)
+        return Finished(job.case, self._placer.stamp(result, job, lease, str(seat)))
+
+
+def _cores() -> int:
+    """Those that this process may use, which in a container can be few of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,136 @@
+"""Inside a worker: see one scenario's process to its end, and always come back with a result."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from enum import Enum, auto
+from multiprocessing.connection import Connection, wait
+
+from e2e_harness.report.results import Result, Status
+from e2e_harness.runner import launch, leftovers
+from e2e_harness.runner.desk import Desk
+from e2e_harness.runner.job import Job, Selection
+from e2e_harness.runner.warm import Imports
+from e2e_harness.sandbox.processes import adopt_orphans, descendants, end_processes
+from e2e_harness.sandbox.runs import current_run
+
+INTERRUPTED = "it was running when the run was stopped"
+
+_TICK_SECONDS = 0.25
+_POLL_SECONDS = 0.01  # where nothing tells us that a child has ended
+
+
+class _Ending(Enum):
+    EXITED = auto()
+    OUT_OF_TIME = auto()
+    STOPPED = auto()
+
+
+class Supervisor:
+    """Anything that arrives on `runner` during a job stops it, and so does the runner's death."""
+
+    def __init__(self, selection: Selection, runner: Connection, fork: bool) -> None:
+        self._selection = selection
+        self._runner = runner
+        self._fork = fork
+        self._run = current_run()
+        self._desk = Desk(self._run.folder)
+        self._imports = Imports()
+        self._spared = descendants(os.getpid())  # what the suite's modules started on import
+        adopt_orphans()
+
+    def run(self, job: Job) -> Result:
+        started, began = time.time(), time.monotonic()
+        try:
+            child = self._start(job)
+        except OSError as error:
+            return job.case.result(Status.ERROR, f"cannot start the scenario's process: {error}")
+        try:
+            ending = self._watch(child, began + job.timeout)
+        finally:
+            survivors = self._end_tree(child, job)
+        seconds, report = time.monotonic() - began, self._desk.report()
+        result = _judge(job, ending, child.poll(), report.result if report else None)
+        output = [
+            result.output,
+            self._desk.output.take(),
+            *([] if report else self._desk.salvage()),
+        ]
+        stuck = [f"These processes outlived SIGKILL: {survivors}"] if survivors else []
+        self._desk.clear()
+        if report and self._fork:
+            self._imports.note(report.imported)
+        return replace(
+            result,
+            started=started,
+            seconds=seconds,
+            output="\n".join(filter(None, output)),
+            notes=(*result.notes, *stuck),
+        )
+
+    def _start(self, job: Job) -> launch.Child:
+        if self._fork:
+            return launch.fork(self._selection, job, self._desk, self._runner.close)
+        return launch.spawn(self._selection, job, self._desk)
+
+    def _watch(self, child: launch.Child, deadline: float) -> _Ending:
+        with _exit_signal(child) as exited:
+            pause = _TICK_SECONDS if exited else _POLL_SECONDS
+            while (left := deadline - time.monotonic()) > 0:
+                ready = wait([self._runner, *exited], min(pause, left))
+                if child.poll() is not None:
+                    return _Ending.EXITED
+                if self._runner in ready:
+                    return _Ending.STOPPED
+                self._desk.output.trim()
+        return _Ending.OUT_OF_TIME
+
+    def _end_tree(self, child: launch.Child, job: Job) -> list[int]:
+        """Answers with the processes that even SIGKILL did not end."""
+
+        def find() -> list[int]:
+            self._desk.output.trim()
+            unrelated = leftovers.marked(self._run, job.key) if sys.platform != "linux" else []
+            return list({*leftovers.below(self._spared), *unrelated})
+
+        if child.poll() is not None and not leftovers.reap():
+            return []
+        end_processes(find)
+        if child.poll() is not None:
+            leftovers.reap()
+        return find()
+
+
+def _judge(job: Job, ending: _Ending, status: int | None, reported: Result | None) -> Result:
+    """The scenario's own verdict stands only if its process gave one and then ended well."""
+    if ending is _Ending.OUT_OF_TIME:
+        verdict, reason = Status.TIMEOUT, f"over the time limit of {job.timeout:g} s"
+    elif reported and status == 0:
+        return reported
+    elif ending is _Ending.STOPPED or status is None:
+        verdict, reason = Status.NOT_RUN, INTERRUPTED
+    else:
+        verdict, reason = Status.ERROR, f"the scenario's process {launch.describe_ending(status)}"
+        reason += " before it gave a result" if status >= 0 and not reported else ""
+    if reported is None:
+        return job.case.result(verdict, reason)
+    reason = f"{reason}\n\n{reported.reason}".rstrip()
+    return replace(reported, status=verdict, reason=reason, flaky=False)
+
+
+@contextmanager
+def _exit_signal(child: launch.Child) -> Iterator[list[int]]:
+    """A descriptor that is ready once the child has ended, where the system has such a thing."""
+    descriptors = []
+    with suppress(AttributeError, OSError):
+        descriptors.append(os.pidfd_open(child.pid))
+    try:
+        yield descriptors
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)

@@ -1,0 +1,150 @@
+"""A long-lived process that runs one scenario after another, each in a child of its own."""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.runner import leftovers, scenario
+from e2e_harness.runner.job import Job, Selection
+from e2e_harness.runner.launch import describe_ending
+from e2e_harness.runner.supervisor import Supervisor
+from e2e_harness.runner.warm import warm_up
+from e2e_harness.sandbox.processes import end_descendants, end_processes
+from e2e_harness.sandbox.runs import MARK, Run, current_run, recorded_runs
+
+_STOP = "stop"
+_LAST_WORDS_SECONDS = 15  # a worker may need the grace period, and then to wait out SIGKILL
+
+Question = Callable[[Selection], object]
+
+
+class WorkerDied(HarnessError):
+    """A worker's process ended while the runner still had use for it."""
+
+
+class Setting(NamedTuple):
+    """Where and how a worker runs scenarios."""
+
+    selection: Selection
+    fork: bool  # each scenario is a fork of the worker, which has the suite loaded
+    cwd: Path | None = None
+    variables: Mapping[str, str] | None = None
+
+
+class Worker:
+    """The runner's end of a worker. One question or job is open at a time."""
+
+    def __init__(self, setting: Setting, *, fork: bool, siblings: Sequence[Worker] = ()) -> None:
+        """A forked worker closes its copies of our ends, or it would never see the runner die."""
+        context: Any = multiprocessing.get_context("fork" if fork else "spawn")
+        self.connection, theirs = context.Pipe()
+        inherited = [each.connection for each in (self, *siblings)] if fork else []
+        arguments = theirs, inherited, setting, current_run()
+        self._process = context.Process(target=_serve, args=arguments)
+        with theirs:
+            self._process.start()
+        self.pid: int = self._process.pid
+
+    @property
+    def is_alive(self) -> bool:
+        return bool(self._process.is_alive())
+
+    def send(self, request: Job | Question) -> None:
+        """If the worker has died, `receive` says so."""
+        with suppress(OSError):
+            self.connection.send(request)
+
+    def stop_job(self) -> None:
+        """End the running scenario early. Its result still arrives."""
+        with suppress(OSError):
+            self.connection.send(_STOP)
+
+    def receive(self) -> Any:
+        try:
+            reply = self.connection.recv()
+        except (EOFError, OSError):
+            self.close()
+            raise WorkerDied(f"its worker {describe_ending(self._process.exitcode)}") from None
+        if isinstance(reply, HarnessError):
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        """Returns when the worker has ended, and with it all that it was running."""
+        self.connection.close()
+        self._process.join(_LAST_WORDS_SECONDS)
+        self._process.kill()
+        self._process.join()
+        if self._process.exitcode:
+            self._clear_up_after_it()
+
+    def _clear_up_after_it(self) -> None:
+        for run in recorded_runs():
+            if run.id.startswith(f"{self.pid}-") and not run.is_alive():
+                end_processes(partial(leftovers.marked, run), grace=0)
+                run.remove()
+
+
+def _serve(runner: Connection, inherited: list[Connection], setting: Setting, parent: Run) -> None:
+    for connection in inherited:
+        connection.close()
+    _detach()
+    os.chdir(setting.cwd or ".")
+    os.environ.update(setting.variables or {})
+    del os.environ[MARK]
+    own = current_run()  # so that its folder and its mark cover its own scenarios and no others
+    supervisor = None
+    try:
+        while True:
+            request = runner.recv()
+            if isinstance(request, Job):
+                supervisor = supervisor or _supervisor(runner, setting)
+                runner.send(supervisor.run(request))
+            elif request != _STOP:  # which may cross with the result of the job that it is for
+                runner.send(_answer(request, setting.selection))
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        end_descendants()
+        leftovers.reap()
+        own.remove()
+        if not parent.is_alive():
+            parent.remove()
+
+
+def _supervisor(runner: Connection, setting: Setting) -> Supervisor:
+    if setting.fork:
+        warm_up(setting.selection)
+        scenario.prepare_streams()
+        gc.freeze()  # a collection in a child would write to, and so copy, every page of objects
+    return Supervisor(setting.selection, runner, setting.fork)
+
+
+def _answer(question: Question, selection: Selection) -> object:
+    try:
+        return question(selection)
+    except HarnessError as error:
+        return error
+
+
+def _detach() -> None:
+    """Leave the runner's terminal and process group, so as to outlive what ends the runner."""
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    else:
+        os.setsid()
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
