@@ -11,6 +11,7 @@ from http import HTTPStatus
 from urllib.parse import unquote, urlsplit
 
 import requests
+import urllib3
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
@@ -21,7 +22,7 @@ RETRIES = 3
 _FIRST_PAUSE = 0.25  # seconds before a retry; it doubles each time
 _LONGEST_PAUSE = 8.0
 _PAGE_BYTES = 64 * 2**20
-_CHUNK_BYTES = 1024  # small, so that a page that trickles in meets the time limit too
+_CHUNK_BYTES = 2**16
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"
 
 
@@ -70,16 +71,17 @@ def _get(url: str, timeout: float) -> str:
             if not reply.ok:
                 raise _failure(url, f"HTTP {status}")
             page = bytearray()
-            for chunk in reply.iter_content(_CHUNK_BYTES):
+            # read1 gives what has come, so a page that trickles in meets the time limit too.
+            while chunk := reply.raw.read1(_CHUNK_BYTES, decode_content=True):
                 page += chunk
                 if len(page) > _PAGE_BYTES:
                     raise _failure(url, f"it is over the limit of {_PAGE_BYTES // 2**20} MiB")
                 if time.monotonic() > deadline:
                     raise requests.Timeout
             return page.decode("utf-8-sig", "replace")
-    except requests.Timeout:
+    except (requests.Timeout, urllib3.exceptions.ReadTimeoutError):
         raise _TryAgain(f"no answer in {timeout:g} s") from None
-    except requests.RequestException as error:
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise _TryAgain(f"the request failed with {type(error).__name__}") from None
 
 
