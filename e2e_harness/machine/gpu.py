@@ -94,6 +94,12 @@ class GpuModel:
         return self.integrated and self.dies == 1
 
     @property
+    def partition_modes(self) -> dict[str, int]:
+        """Each compute partition mode that suits its dies, with the parts that the mode makes."""
+        fixed = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4}
+        return {mode: n for mode, n in fixed.items() if self.dies % n == 0} | {"cpx": self.dies}
+
+    @property
     def gfx_version(self) -> tuple[int, int, int]:
         """Major, minor and stepping: gfx90a is (9, 0, 10). Zeros on other vendors' GPUs."""
         digits = (self.gfx or "gfx000").removeprefix("gfx")

@@ -55,6 +55,11 @@ class Cache(NamedTuple):
     type: int
     shared_by: int  # compute units
 
+    @property
+    def sibling_map(self) -> str:
+        """A bit for each compute unit, in whole 32-bit words."""
+        return ("1," * self.shared_by + "0," * (-self.shared_by % 32))[:-1]
+
 
 def properties(gpu: Gpu) -> dict[str, int]:
     """The properties that follow from a GPU's model and its share of the board."""
@@ -150,8 +155,9 @@ def cpu_links(machine: Machine, node: int) -> tuple[list[Link], list[Link]]:
     return direct, indirect
 
 
-def numa_distance(machine: Machine, one: int, other: int) -> int:
-    return 10 if one == other else _between_cpus(machine)[1]
+def numa_distances(machine: Machine, node: int) -> list[int]:
+    far = _between_cpus(machine)[1]
+    return [10 if other == node else far for other in range(machine.cpu.numa_nodes)]
 
 
 def _between_cpus(machine: Machine) -> tuple[int, int]:

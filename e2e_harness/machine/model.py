@@ -203,6 +203,11 @@ class Machine:
         return self.gpus_of("amd") if self.drivers["amd"].loaded else ()
 
     @property
+    def is_guest(self) -> bool:
+        """Whether it runs under a hypervisor."""
+        return self.wsl is not None or any(gpu.model.virtual_function for gpu in self.gpus)
+
+    @property
     def rocm_path(self) -> str | None:
         """The install itself; /opt/rocm is a link to it."""
         return f"/opt/rocm-{self.rocm}" if self.rocm else None

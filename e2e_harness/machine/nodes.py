@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.model import Gpu, GpuState, Machine, MigSlice
 
 DRM_MAJOR = 226
 KFD_MAJOR = 235  # the kernel picks this one and the next at boot
 NVIDIA_UVM_MAJOR = 510
 NVIDIA_MAJOR = 195
+NVIDIA_CAPS_MAJOR = 511
 MISC_MAJOR = 10
 
 
@@ -45,6 +46,14 @@ def open_error(machine: Machine, node: DeviceNode) -> str | None:
     return None if node.granted else "EPERM"
 
 
+def mig_minor(gpu: Gpu, piece: MigSlice) -> int:
+    """The capability of a GPU instance; that of its compute instance is the next.
+
+    After three of its own, the driver numbers 15 instances a GPU, with 9 capabilities each.
+    """
+    return 3 + ((gpu.minor or 0) * 15 + piece.gpu_instance) * 9
+
+
 def _in_container(node: DeviceNode, served: set[str]) -> bool:
     if node.major == DRM_MAJOR:
         return node.gpu is not None and node.granted
@@ -60,7 +69,7 @@ def _drm(machine: Machine) -> Iterator[DeviceNode]:
     for display in machine.displays:
         yield from _drm_pair(display.card, display.render, None)
     for gpu in machine.gpus:
-        if machine.drivers[gpu.vendor].loaded:
+        if machine.drivers[gpu.vendor].loaded and gpu.state is not GpuState.LOST:
             yield from _drm_pair(gpu.card, gpu.render, gpu)
             for card, render in gpu.spare_nodes:
                 yield from _drm_pair(card, render, None)
@@ -81,6 +90,9 @@ def _nvidia(machine: Machine) -> Iterator[DeviceNode]:
         assert gpu.minor is not None
         path = f"/dev/nvidia{gpu.minor}"
         yield DeviceNode(path, NVIDIA_MAJOR, gpu.minor, gpu=gpu, granted=gpu.granted)
+        for minor in (mig_minor(gpu, piece) + n for piece in gpu.mig for n in (0, 1)):
+            path = f"/dev/nvidia-caps/nvidia-cap{minor}"
+            yield DeviceNode(path, NVIDIA_CAPS_MAJOR, minor, "root", 0o444, gpu, gpu.granted)
     yield DeviceNode("/dev/nvidiactl", NVIDIA_MAJOR, 255)
     yield DeviceNode("/dev/nvidia-modeset", NVIDIA_MAJOR, 254)
     yield DeviceNode("/dev/nvidia-uvm", NVIDIA_UVM_MAJOR, 0)

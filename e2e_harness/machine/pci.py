@@ -78,6 +78,10 @@ class PciDevice:
         return CLASS_NAMES.get(self.pci_class, f"Class {self.pci_class:04x}")
 
     @property
+    def is_express(self) -> bool:
+        return self.pci_class != HOST_BRIDGE
+
+    @property
     def path(self) -> str:
         """Its directory in sysfs, to which /sys/bus/pci/devices only links."""
         top = self.port or self.address

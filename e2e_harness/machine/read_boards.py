@@ -17,7 +17,6 @@ _ONLY_FOR = {
     "amd": ("unique_id", "hwmon", "gtt", "kfd_node", "gpu_id", "exposed", "spare_nodes"),
     "nvidia": ("uuid", "minor", "mig"),
 }
-_PARTS = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4}  # and cpx, which makes one for each die
 
 # The GPU instance ids that the driver hands out, by a profile's compute slices.
 _INSTANCE_IDS = {7: [0], 4: [1], 3: [2, 1], 2: [3, 4, 5], 1: [9, 10, 11, 12, 13, 7, 8]}
@@ -130,7 +129,7 @@ def _partition(node: Node | None, model: GpuModel) -> tuple[str | None, int]:
     if node is None:
         return "spx" if model.dies > 1 else None, 1
     _need_dies(node, model)
-    modes = {mode: n for mode, n in _PARTS.items() if model.dies % n == 0} | {"cpx": model.dies}
+    modes = model.partition_modes
     mode = node.choice(modes, f"partition mode for {model.name}")
     return mode, modes[mode]
 
