@@ -24,7 +24,7 @@ _EXECUTABLE = 0o755
 @action('a file named "{path}" with:')
 @action('a file named "{path}" with "{text:Text}"')
 def file_named(context: Context, path: str, text: str | None = None) -> None:
-    """A doc string is written as it stands, plus a line end. The machine's files can be replaced."""
+    """A doc string is written as it stands, plus a line end. The machine's own can be replaced."""
     content = doc_string(context) + "\n" if text is None else text_of(context.host, text)
     _write(context, _absolute(context, path), content)
 

@@ -48,9 +48,9 @@ def run(args: argparse.Namespace) -> int:
 def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> int:
     try:
         with simulate(args.machine, isolation=args.isolation, attached=True) as host:
+            status = _wait(host.start(argv, env=env, cwd=os.getcwd(), attached=True))
             for note in host.notes:
                 print(f"e2e-harness: {note}", file=sys.stderr)
-            status = _wait(host.start(argv, env=env, cwd=os.getcwd(), attached=True))
     except BadInput:
         raise
     except (HarnessError, NotSimulated) as error:

@@ -15,9 +15,11 @@ from types import ModuleType
 
 from e2e_harness.inputs.errors import BadInput, ExitStatus, quoted
 
-_INTRODUCTION = r"""Steps that do something may follow Given or When. In quotes, `\n`, `\t`, `\"` and `\\` are
-escapes, and `${NAME}` is the scenario's variable; `$${NAME}` keeps the text. Doc strings are
-taken as they stand. A Then fails when it has nothing to look at."""
+_INTRODUCTION = r"""
+Steps that do something may follow any keyword. A Then fails when it has nothing to look at.
+In quotes, `\n`, `\t`, `\"` and `\\` are escapes, and `${NAME}` is the scenario's variable;
+`$${NAME}` keeps the text. Doc strings are taken as they stand.
+""".strip()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

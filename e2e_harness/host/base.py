@@ -46,7 +46,7 @@ class Host(ABC):
         self.settings = settings
         self.env: dict[str, str] = {}
         self.history: list[Command] = []
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         self.watched_logs: list[str] = []  # globs, whose last lines a failure shows
         self._own_env: dict[str, str] = {}
         self._first_env: dict[str, str] = {}
@@ -75,6 +75,12 @@ class Host(ABC):
     def stand_ins(self) -> Sequence[str]:
         """The tools whose calls are logged."""
         return ()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was not simulated here, though it does not fail the scenario."""
+        self._gather_notes()
+        return list(self._notes)
 
     def lacks(self, tool: str) -> bool:
         """Whether the description says that the machine has no such tool."""
@@ -268,6 +274,7 @@ class Host(ABC):
             self._calls_at_close = []
             self._sandbox.close()
             self._calls_at_close = read_calls(self.state)
+            self._gather_notes()
             self._folder.keep_output_while(self.history)
         if unplanted := self.unplanted():
             raise NotSimulated(_describe_unplanted(unplanted))
@@ -276,6 +283,13 @@ class Host(ABC):
         self._own_env = {**own, **environment.of_suite(self.settings, own)}
         self.env = environment.inherited(self.settings, simulated=self.simulated) | self._own_env
         self._first_env = dict(self.env)
+
+    def _note(self, text: str) -> None:
+        if text not in self._notes:
+            self._notes.append(text)
+
+    def _gather_notes(self) -> None:  # noqa: B027 (an optional hook)
+        """Note what has happened in the sandbox."""
 
     def _before_start(self, launch: Launch) -> None:  # noqa: B027 (an optional hook)
         """Make ready what this command needs."""

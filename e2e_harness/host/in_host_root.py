@@ -65,7 +65,7 @@ class HostRootHost(SimulatedHost):
         self._closing.callback(self._sandbox.close)
         self._check_canary()
         if self._facts.has_amd_driver:
-            self.notes.append("Driver calls are not answered in host-root mode.")
+            self._note("Driver calls are not answered in host-root mode.")
 
     def _lay(self, entries: Sequence[Entry]) -> None:
         self._tree.lay(entries)

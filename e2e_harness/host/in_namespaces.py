@@ -15,7 +15,7 @@ from e2e_harness.machine.entries import Entry
 from e2e_harness.sandbox import readable
 from e2e_harness.sandbox.isolation import NAMESPACES
 from e2e_harness.sandbox.launch import Launch
-from e2e_harness.sandbox.layout import OWN, Layout, on_this_host
+from e2e_harness.sandbox.layout import DRIVER_LOG, OWN, Layout, on_this_host
 from e2e_harness.sandbox.procfs import linked_proc_for
 from e2e_harness.sandbox.supervised import Supervised
 
@@ -31,6 +31,11 @@ class NamespacesHost(SimulatedHost):
         from e2e_harness.host.network import relay
 
         self._closing.callback(relay(self.listen(port), port).close)
+
+    def _gather_notes(self) -> None:
+        with suppress(FileNotFoundError):
+            for line in (self.state / DRIVER_LOG).read_text(encoding="utf-8").splitlines():
+                self._note(f"This driver call is not simulated, and got EINVAL: {line}")
 
     def _boot(self, attached: bool) -> None:
         facts = self._facts
@@ -56,7 +61,7 @@ class NamespacesHost(SimulatedHost):
                 console=_terminal() if attached else None,
             )
         )
-        self.notes += self._sandbox.notes
+        self._notes += self._sandbox.notes
 
     def _lay(self, entries: Sequence[Entry]) -> None:
         self._sandbox.lay(entries)

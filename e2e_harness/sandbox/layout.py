@@ -17,6 +17,7 @@ MACHINE_FILE = f"{OWN}/machine.pickle"
 REAL_PROC = f"{OWN}/proc"
 STAGE = f"{OWN}/stage"  # where a folder is filled before it is shown
 STORE = f"{OWN}/store"  # files that are mounted over others
+DRIVER_LOG = "unanswered-ioctls"  # in the folder `state`
 SCENARIO_FOLDERS = ("state", "work", "artifacts", "programs")
 
 HOST_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")

@@ -25,7 +25,7 @@ from e2e_harness.sandbox.read_faults import ReadFaults
 from e2e_harness.sandbox.spawning import TrappingThread, spawn
 
 if TYPE_CHECKING:
-    from e2e_harness.sandbox.drivers import Drivers
+    from e2e_harness.sandbox.drivers.dispatch import Drivers
 
 Reply = tuple[object, Sequence[int]]  # a value, and files to hand over
 
@@ -93,7 +93,8 @@ class Supervisor:
         with self._view.changing():
             for entry in entries:
                 self._view.lay(entry)
-        self._drivers = None  # they read the machine anew
+        if self._drivers:
+            self._drivers.read_machine()
         self._prepare_traps()
         return None, []
 
@@ -127,7 +128,7 @@ class Supervisor:
     def _answer_trapped(self, listener: int) -> None:
         call = seccomp.next_call(listener)
         if call and call.number == seccomp.architecture().ioctl:
-            from e2e_harness.sandbox.drivers import Drivers
+            from e2e_harness.sandbox.drivers.dispatch import Drivers
 
             self._drivers = self._drivers or Drivers()
             self._drivers.answer(call)
