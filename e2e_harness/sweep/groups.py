@@ -69,21 +69,27 @@ def _scenario(
     yield f"Scenario: {program} on {'this machine' if described else machine}"
     if described:
         yield "  Given a simulated machine:"
-        yield from (f"    {text}" for text in ('"""', *machine.splitlines(), '"""'))
+        yield from _doc_string(machine)
     else:
         name = os.path.abspath(machine) if os.path.isfile(machine) else machine
         yield f'  Given the simulated machine "{name}"'
     if any(os.path.exists(word) and not os.path.isabs(word) for word in argv):
         yield f'  And I cd to "{os.getcwd()}"'  # a scenario starts in an empty folder
-    yield from _run_step(shlex.join(argv))
+    if all(word.isprintable() and not word.startswith(("~/", "%/")) for word in argv):
+        yield f"  When I run `{shlex.join(argv)}`"
+    else:  # a step is one line, and gives those two prefixes a meaning
+        yield "  When I run `sh`"
+        yield from _doc_string(f"exec {shlex.join(argv)} < /dev/null")
     as_it_was = outcome.kind in (Kind.OK, Kind.FAILURE)
     yield f"  Then the exit status should be {outcome.exit_status if as_it_was else 0}"
     if as_it_was and line:
-        yield f'  And the stdout should contain "{line.strip()}"'
+        how = "contain exactly" if outcome.stdout == f"{line.strip()}\n" else "contain"
+        yield f'  And the stdout should {how} "{line.strip()}"'
 
 
-def _run_step(command: str) -> Iterator[str]:
-    yield f"  When I run `{command}`"
+def _doc_string(text: str) -> Iterator[str]:
+    quotes = "'''" if '"""' in text else '"""'
+    yield from (f"    {line}" for line in (quotes, *text.split("\n"), quotes))
 
 
 def _can_be_expected(line: str) -> bool:
