@@ -120,9 +120,11 @@ class Tree:
 
 
 def relative_target(link: str, target: str) -> str:
-    """The way from a link to an absolute path. Like sysfs's, it always ends in the target's name."""
+    """The way from a link to an absolute path. Like sysfs's, it ends in the target's name."""
     start, end = link.split("/")[1:-1], target.split("/")[1:]
-    shared = len(os.path.commonprefix([start, end[:-1]]))
+    shared = 0
+    while shared < min(len(start), len(end) - 1) and start[shared] == end[shared]:
+        shared += 1
     return "/".join([".."] * (len(start) - shared) + end[shared:]) or "."
 
 
