@@ -61,6 +61,11 @@ def flag_table() -> dict[str, dict[str, list[str]]]:
     }
 
 
+def flag_names() -> list[str]:
+    """Every flag of `vllm serve` in full, without the leading dashes."""
+    return sorted(_flags())
+
+
 def parse(argv: list[str]) -> Options:
     """The options that `vllm serve ...` was given, with no defaults filled in.
 

@@ -43,21 +43,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parse_and_record(words: list[str], hardware: Hardware | None, state: Path | None) -> Options:
     """The call is logged however this ends: one that vLLM refuses is still a call."""
-    planted = True
+    planted, options = True, {}
     try:
         if hardware:
             hardware.find_platform()
         options = parse(words)
-        if state:
-            control.mark_running(state)
-            control.record_options(state, options)
-        return options
     except UnsimulatedUse:
         planted = False
         raise
     finally:
         if state:
+            if words[:1] == ["serve"]:
+                control.record_start(state, options)
             log_call(state, "vllm", words, planted=planted, env=os.environ)
+    return options
 
 
 def _serve(options: Options, hardware: Hardware | None, state: Path | None) -> None:

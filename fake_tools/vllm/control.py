@@ -22,7 +22,7 @@ class Behaviour(NamedTuple):
 
 def behaviour(state: Path | None) -> Behaviour:
     """Outside a scenario there is no state folder, and the server is healthy."""
-    return Behaviour(**(_read(state / _BEHAVIOUR) or {})) if state else Behaviour()
+    return Behaviour(**_read(state / _BEHAVIOUR)) if state else Behaviour()
 
 
 def misbehave(state: Path, **changes: Any) -> None:
@@ -30,20 +30,17 @@ def misbehave(state: Path, **changes: Any) -> None:
     _write(state / _BEHAVIOUR, behaviour(state)._replace(**changes)._asdict())
 
 
-def record_options(state: Path, options: dict[str, Any]) -> None:
-    _write(state / _OPTIONS, options)
-
-
-def last_options(state: Path) -> dict[str, Any] | None:
-    """What the last `vllm serve` made of its arguments, or None if none got that far."""
-    return _read(state / _OPTIONS)
-
-
-def mark_running(state: Path) -> None:
-    """Hold a lock until this process and all that it forks have ended, however they end."""
+def record_start(state: Path, options: dict[str, Any]) -> None:
+    """Note the options, and hold a lock until this process and all that it forks have ended."""
     import fcntl
 
+    _write(state / _OPTIONS, options)
     fcntl.flock(os.open(state / _RUNNING, os.O_RDONLY | os.O_CREAT), fcntl.LOCK_SH)
+
+
+def last_options(state: Path) -> dict[str, Any]:
+    """What the last `vllm serve` made of its arguments: nothing, if it refused them."""
+    return _read(state / _OPTIONS)
 
 
 def is_running(state: Path) -> bool:
@@ -58,8 +55,8 @@ def is_running(state: Path) -> bool:
     return False
 
 
-def _read(path: Path) -> dict[str, Any] | None:
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
+def _read(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
 
 
 def _write(path: Path, value: dict[str, Any]) -> None:

@@ -1,1 +1,1 @@
-"""Steps for AMD's rocm CLI."""
+"""What is specific to the `rocm` CLI: its folders, its managed runtime and its reports."""

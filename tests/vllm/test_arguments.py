@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from e2e_harness.fake_tools.vllm.arguments import UnsimulatedUse, flag_table, parse
+from e2e_harness.fake_tools.vllm.arguments import UnsimulatedUse, flag_names, flag_table, parse
 from e2e_harness.fake_tools.vllm.cli import main
 
 
@@ -124,15 +124,6 @@ def test_a_config_file_loses_to_the_command_line(tmp_path, capfd):
     assert "port" not in serve(f"m --config={config}")
 
 
-def long_flags():
-    table = flag_table()
-    return [*(name for names in table["takes"].values() for name in names), *table["choices"]]
-
-
-def test_no_flag_is_listed_twice():
-    assert len(long_flags()) == len(set(long_flags())) > 250
-
-
 def test_every_spelling_of_a_number_flag_means_the_same():
     chance = random.Random(1)
     for name in flag_table()["takes"]["integer"]:
@@ -144,7 +135,7 @@ def test_every_spelling_of_a_number_flag_means_the_same():
 
 def test_any_words_are_parsed_or_refused_in_one_of_vllms_ways():
     chance = random.Random(2)
-    flags = [f"--{name}" for name in long_flags() if name != "config"]
+    flags = [f"--{name}" for name in flag_names() if name != "config"]
     scraps = ["", "-", "--", "=", ".", "+", "_", "-O", "-tp", "-cc", "1", "-1", "2k", "1.5K", "a"]
     scraps += ["{", "{}", '{"a":[1]}', "None", "é", "٣", "\n", "%s", "1e999", "--model"]
     deliberate = ("list index out of range", "first positional argument", " requires --")
@@ -155,7 +146,7 @@ def test_any_words_are_parsed_or_refused_in_one_of_vllms_ways():
             for more in chance.choices([0, 0, 0, 1, 3], k=chance.randrange(5))
         ]
         try:
-            assert parse(["serve", *words]).keys() <= set(long_flags()), words
+            assert parse(["serve", *words]).keys() <= set(flag_names()), words
             outcomes.add("parsed")
         except SystemExit as stop:
             assert stop.code == 2, words

@@ -1,0 +1,135 @@
+"""vLLM
+
+On a simulated machine `vllm` is fake-vllm. These steps make it misbehave, and look at how it was
+started. A server that is already running follows them too.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+from behave import then
+from behave.runner import Context
+
+from e2e_harness.fake_tools.calls import Call
+from e2e_harness.fake_tools.vllm import control
+from e2e_harness.host.base import Host
+from e2e_harness.inputs.errors import HarnessError, quoted, unknown
+from e2e_harness.steps import checks
+from e2e_harness.steps.calls import logged_calls
+from e2e_harness.steps.checks import expect
+from e2e_harness.steps.phrases import action, text_of
+
+_STOP_SECONDS = 2.0  # for a process that has been signalled to go
+
+
+@action("vLLM takes {seconds:Seconds} seconds to load")
+@action("vLLM takes {seconds:Seconds} second to load")
+def loads_slowly(context: Context, seconds: float) -> None:
+    """Connections are refused meanwhile."""
+    _misbehave(context.host, load_seconds=seconds)
+
+
+@action("vLLM never becomes ready")
+def never_ready(context: Context) -> None:
+    """It goes on loading until it is stopped, or until the next step."""
+    _misbehave(context.host, load_seconds=math.inf)
+
+
+@action("vLLM finishes loading")
+def finishes_loading(context: Context) -> None:
+    """Ends a slow or endless load, so that a scenario need not race a clock."""
+    _misbehave(context.host, load_seconds=0)
+
+
+@action("vLLM crashes while loading")
+def crashes_while_loading(context: Context) -> None:
+    """Exit 1, at the end of the load."""
+    _misbehave(context.host, crash_while_loading=True)
+
+
+@action("vLLM crashes while serving")
+@action("vLLM crashes after {count:Count} requests")
+@action("vLLM crashes after {count:Count} request")
+def crashes_while_serving(context: Context, count: int = 0) -> None:
+    """At once, or after that many completions. /health gives 503 for 5 seconds, then it exits."""
+    _misbehave(context.host, crash_after_requests=count)
+
+
+@action("vLLM ignores SIGTERM")
+def ignores_sigterm(context: Context) -> None:
+    """Its engine does too."""
+    _misbehave(context.host, ignore_sigterm=True)
+
+
+@action("vLLM leaves an orphan child")
+def leaves_orphan(context: Context) -> None:
+    """The engine outlives the server, unless their process group is signalled."""
+    _misbehave(context.host, leave_orphan=True)
+
+
+@then('vLLM should have been started with "{flag}" set to "{value:Text}"')
+def has_option(context: Context, flag: str, value: str) -> None:
+    """As vLLM read it, from any spelling or from --config.
+
+    Name the flag in full. Values other than text are written as JSON, such as "8" or "true".
+    """
+    from e2e_harness.fake_tools.vllm.arguments import flag_names
+
+    host, name = context.host, flag.removeprefix("--")
+    if name not in flag_names():
+        raise unknown("vLLM flag", flag, [f"--{known}" for known in flag_names()])
+    _last_start(host)
+    options = control.last_options(host.state)
+    expect(name in options, f"vLLM did not get {flag}; it read {json.dumps(options)}")
+    found = options[name] if isinstance(options[name], str) else json.dumps(options[name])
+    wanted = text_of(host, value)
+    expect(found == wanted, f"expected {flag} to be {quoted(wanted)}, got {quoted(found)}")
+
+
+@then('vLLM\'s environment should have "{name}" set to "{value:Text}"')
+def has_variable(context: Context, name: str, value: str) -> None:
+    """That of the last `vllm serve`."""
+    found, wanted = _last_start(context.host).env.get(name), text_of(context.host, value)
+    got = "it was unset" if found is None else f"got {quoted(found)}"
+    expect(found == wanted, f"expected vLLM's {name} to be {quoted(wanted)}; {got}")
+
+
+@then('vLLM\'s environment should not have "{name}"')
+def lacks_variable(context: Context, name: str) -> None:
+    """Not even empty."""
+    expect(name not in _last_start(context.host).env, f"expected vLLM not to get {name}")
+
+
+@then("a vLLM process should be running")
+def is_running(context: Context) -> None:
+    """A server, or an engine that has lost its server."""
+    _last_start(context.host)
+    expect(control.is_running(context.host.state), "expected a vLLM process; all have ended")
+
+
+@then("no vLLM process should be running")
+def is_not_running(context: Context) -> None:
+    """Within 2 seconds. It fails if vLLM was never started."""
+    _last_start(context.host)
+    ended = checks.eventually(lambda: not control.is_running(context.host.state), _STOP_SECONDS)
+    expect(ended, "expected vLLM to have ended; a server or its engine is still running")
+
+
+def _misbehave(host: Host, **changes: Any) -> None:
+    if "vllm" not in host.stand_ins:
+        raise HarnessError(
+            f"`vllm` is no stand-in on {host.name}, so it cannot be made to misbehave.\n"
+            "Use a simulated machine that does not mark it absent or real."
+        )
+    control.misbehave(host.state, **changes)
+
+
+def _last_start(host: Host) -> Call:
+    def starts() -> list[Call]:
+        return [call for call in logged_calls(host, "vllm") if call.args[:1] == ("serve",)]
+
+    expect(checks.while_running(host, starts), "there is nothing to check: no `vllm serve` ran")
+    return starts()[-1]
