@@ -45,7 +45,8 @@ class DiskTree(Tree):
         self._reader.close()
 
     def covers(self, path: str) -> bool:
-        return self.whole or any(is_under(path, area) for area in self._areas)
+        held = self.whole or any(is_under(path, area) for area in self._areas)
+        return (held or self.kind(path) == "file") and super().covers(path)
 
     def may_open(self, path: str) -> bool:
         resolved = self.resolve(path)

@@ -54,6 +54,10 @@ class KfdNode:
         )
 
     @property
+    def render(self) -> int:
+        return self["drm_render_minor"]
+
+    @property
     def uuid(self) -> str:
         return f"GPU-{self['unique_id']:016x}" if self["unique_id"] else "GPU-XX"
 

@@ -102,7 +102,7 @@ def _amd_nodes(tree: Tree, problems: list[str]) -> Iterator[RunnerGpu]:
     for index, node in enumerate(granted):
         closed = [path for path in ("/dev/kfd", _render_node(node)) if not tree.may_open(path)]
         problems.extend(_why_closed(tree, path) for path in closed[:1])
-        model = find_model("amd", node["device_id"])
+        model = find_model("amd", node["device_id"], simds=node["simd_count"])
         yield RunnerGpu(
             vendor="amd",
             index=index,
@@ -118,7 +118,7 @@ def _amd_nodes(tree: Tree, problems: list[str]) -> Iterator[RunnerGpu]:
 
 
 def _render_node(node: KfdNode) -> str:
-    return f"/dev/dri/renderD{node['drm_render_minor']}"
+    return f"/dev/dri/renderD{node.render}"
 
 
 def _why_closed(tree: Tree, path: str) -> str:

@@ -8,6 +8,9 @@ import fnmatch
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
+
+from e2e_harness.machine.capture import INFERRED_FILE
 
 MAX_LINKS = 40  # as in the kernel
 
@@ -46,7 +49,18 @@ class Tree(ABC):
 
     def covers(self, path: str) -> bool:
         """Whether the tree is evidence about `path`: what it lacks there, the machine lacks."""
-        return True
+        return not self.is_inferred(path)
+
+    @cached_property
+    def inferred(self) -> frozenset[str]:
+        """In the replay of a capture, the parts that the capture did not record."""
+        return frozenset(self.text(INFERRED_FILE).splitlines())
+
+    def is_inferred(self, path: str) -> bool:
+        path = (self.locate(path) or path) if self.inferred else ""
+        while path and path not in self.inferred:
+            path = path.rpartition("/")[0]
+        return bool(path)
 
     def may_open(self, path: str) -> bool:
         """Whether this user could open a device node to read and write. It opens nothing."""
@@ -116,6 +130,14 @@ class Tree(ABC):
         if resolved is None:
             raise FileNotFoundError(errno.ENOENT, "No such file or directory", path)
         return self._read(resolved)
+
+    def error(self, path: str) -> OSError | None:
+        """Why a file cannot be read; None if it can."""
+        try:
+            self.read(path)
+        except OSError as error:
+            return error
+        return None
 
     def text(self, path: str) -> str:
         """A file's text, stripped; empty if it is missing or cannot be read."""

@@ -1,0 +1,120 @@
+"""Describe the host: its platform, system, processors and memory. What a tree lacks is left out."""
+
+import re
+import shlex
+
+from e2e_harness.machine import fields, read_host, tables
+from e2e_harness.machine.gpu import GIB
+from e2e_harness.probe.kfd import kfd_nodes, memory_of
+from e2e_harness.probe.runner import ROCDXG, is_wsl
+from e2e_harness.probe.tree import Tree, parse_number
+from e2e_harness.probe.values import Data, accepted, known, within
+
+CPUS = "/sys/devices/system/cpu"
+_CONTAINER_MARKS = {
+    "/.dockerenv": "docker",
+    "/run/.containerenv": "podman",
+    "/run/secrets/kubernetes.io": "kubernetes",
+    "/var/run/secrets/kubernetes.io": "kubernetes",
+}
+_MEMORY = 64 * 2**20, 2**50  # the least and the most that is believed
+
+
+def host(tree: Tree) -> Data:
+    cpuinfo = tree.pairs("/proc/cpuinfo", ":")
+    banner = re.match(r"Linux version (\S+)", tree.text("/proc/version"))
+    kernel = banner[1] if banner else tree.text("/proc/sys/kernel/osrelease")
+    return known(
+        {
+            **_platform(tree),
+            "os": _os(tree),
+            "kernel": accepted(read_host.read_kernel, kernel),
+            "arch": "aarch64" if "CPU implementer" in cpuinfo else None,
+            "cpu": _cpu(tree, cpuinfo),
+            "memory": _memory(tree),
+            "rocm": _rocm(tree),
+        }
+    )
+
+
+def _platform(tree: Tree) -> Data:
+    if is_wsl(tree):
+        wsl = {"dxg": tree.exists("/dev/dxg"), "rocdxg": tree.exists(ROCDXG)}
+        return {"platform": "wsl2", "wsl": wsl}
+    kinds = [kind for path, kind in _CONTAINER_MARKS.items() if tree.exists(path)]
+    kinds += ["kubernetes"] * ("kubepods" in tree.text("/proc/1/cgroup"))
+    return {"platform": "container", "container": kinds[0]} if kinds else {"platform": "bare-metal"}
+
+
+def _os(tree: Tree) -> str | Data | None:
+    """The table's name for it, so that drift holds the table against it; else all that it says."""
+    said = tree.pairs("/etc/os-release", "=") or tree.pairs("/usr/lib/os-release", "=")
+    release = {
+        key: value
+        for key in reversed(said)
+        if re.fullmatch(r"[A-Z][A-Z0-9_]*", key)
+        and (value := accepted(fields.line, _unquoted(said[key]))) is not None
+    }
+    for name, row in tables.table("systems").items():
+        listed = read_host.read_os(row)[0].release
+        if all(listed.get(key) == release.get(key) for key in ("ID", "VERSION_ID")):
+            return name
+    return {"release": release} if release else None
+
+
+def _unquoted(value: str) -> str:
+    try:
+        return " ".join(shlex.split(value))
+    except ValueError:
+        return value
+
+
+def _cpu(tree: Tree, cpuinfo: dict[str, str]) -> Data:
+    """Cores of several kinds, some with threads and some without, count as one thread each."""
+    cpus = list(tree.glob(f"{CPUS}/cpu[0-9]*"))
+    nodes = [node for node in kfd_nodes(tree) if node.properties and not node.is_gpu]
+    count = len(cpus) or len(re.findall(r"(?m)^processor\b", tree.text("/proc/cpuinfo")))
+    count = within(count or sum(node["cpu_cores_count"] for node in nodes), 1, read_host.MOST_CPUS)
+    if count is None:
+        return {}
+    numa_nodes = len(nodes) or len(list(tree.glob("/sys/devices/system/node/node[0-9]*")))
+    numa_nodes = min(numa_nodes or 1, count, read_host.MOST_NUMA_NODES)
+    sockets = _distinct(tree, cpus, "physical_package_id") or numa_nodes
+    sockets = sockets if count % sockets == 0 else 1
+    cores = _distinct(tree, cpus, "thread_siblings_list") or count
+    even = count % cores == 0 and cores % sockets == 0 and numa_nodes <= cores >= count / 8
+    threads = count // cores if even else 1
+    vendor = cpuinfo.get("vendor_id")
+    return known(
+        {
+            "model": accepted(fields.line, cpuinfo.get("model name")),
+            "vendor": vendor if vendor in ("AuthenticAMD", "GenuineIntel") else None,
+            "sockets": sockets,
+            "cores": count // sockets // threads,
+            "threads": threads,
+            "numa_nodes": numa_nodes,
+        }
+    )
+
+
+def _distinct(tree: Tree, cpus: list[str], name: str) -> int:
+    """How many values a topology file has; 0 unless every CPU gives one."""
+    values = {tree.text(f"{cpu}/topology/{name}") for cpu in cpus}
+    return 0 if "" in values else len(values)
+
+
+def _memory(tree: Tree) -> int | None:
+    """Rounded up to whole GiB: the kernel's total leaves out what it keeps for itself."""
+    kibibytes = parse_number(
+        tree.pairs("/proc/meminfo", ":").get("MemTotal", "").removesuffix("kB")
+    )
+    banks = (memory_of(tree, node) or 0 for node in kfd_nodes(tree) if node["cpu_cores_count"])
+    total = within(kibibytes * 1024 if kibibytes else sum(banks), *_MEMORY)
+    return total and -(-total // GIB) * GIB
+
+
+def _rocm(tree: Tree) -> str | None:
+    installs = ["/opt/rocm", *reversed(list(tree.glob("/opt/rocm-*")))]
+    said = (tree.text(f"{install}/.info/version").partition("-")[0] for install in installs)
+    named = ((tree.resolve(install) or "").removeprefix("/opt/rocm-") for install in installs)
+    return next(filter(None, (accepted(fields.version, text) for text in (*named, *said))), None)

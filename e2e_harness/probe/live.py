@@ -1,0 +1,60 @@
+"""The live side: this machine, a folder that holds a tree, or a capture. Files, and tools."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from e2e_harness.inputs.errors import BadInput, Location
+from e2e_harness.machine.capture import INFERRED_TOOLS, is_capture
+from e2e_harness.machine.description import load_machine
+from e2e_harness.machine.model import Tool
+from e2e_harness.machine.render import render
+from e2e_harness.probe.deadline import Output, Tools
+from e2e_harness.probe.disk import DiskTree
+from e2e_harness.probe.rendered import RenderedTree
+from e2e_harness.probe.runner import live_root
+from e2e_harness.probe.tree import Tree
+
+
+class Live(NamedTuple):
+    tree: Tree
+    tools: Tools
+    name: str
+
+
+class RecordedTools(Tools):
+    """The answers that a capture holds. Nothing is run."""
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        super().__init__({})
+        self._tools = tools
+
+    def find(self, tool: str) -> str | None:
+        return tool if self._tools.get(tool, Tool()).answers else None
+
+    def run(self, tool: str, args: Sequence[str]) -> Output:
+        for answer in self._tools.get(tool, Tool()).answers:
+            if answer.args == tuple(args):
+                return Output(answer.stdout, answer.stderr, answer.exit)
+        raise FileNotFoundError("no answer was recorded")
+
+
+@contextmanager
+def open_live(root: Path | None = None, environ: Mapping[str, str] = os.environ) -> Iterator[Live]:
+    """This host's tools tell only of this host, so a folder has none."""
+    if root is not None and is_capture(root):
+        machine = load_machine(root)
+        yield Live(RenderedTree(render(machine)), RecordedTools(machine.tools), str(root))
+        return
+    if root is not None and not os.path.isdir(root):
+        remedy = (
+            "Give a folder that holds a machine's tree (unpack an archive first), or a capture."
+        )
+        raise BadInput("this is neither a folder nor a capture", remedy, Location(str(root)))
+    here = root is None or root.resolve() == live_root(environ).resolve()
+    with DiskTree(root or live_root(environ)) as tree:
+        real = here and INFERRED_TOOLS not in tree.inferred
+        tools = Tools(environ) if real else RecordedTools({})
+        yield Live(tree, tools, "this machine" if here else str(root))
