@@ -8,9 +8,10 @@ import stat
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 from pyfakefs import helpers
+from pyfakefs.fake_file import FakeDirectory, FakeFile
 from pyfakefs.fake_filesystem import FakeFilesystem, OSType
 from pyfakefs.fake_filesystem_unittest import Patcher
 
@@ -20,6 +21,13 @@ from e2e_harness.machine.entries import HANG, Entry, Kind
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.render import render
 
+_FILE_TYPES = {
+    Kind.FILE: stat.S_IFREG,
+    Kind.DIR: stat.S_IFDIR,
+    Kind.LINK: stat.S_IFLNK,
+    Kind.DEVICE: stat.S_IFCHR,
+}
+_FOLDER_MODE = 0o755
 _READS = ("read", "read1", "readinto", "readinto1", "readline", "readlines", "__next__")
 
 
@@ -64,16 +72,26 @@ def in_process(
 
 
 def _lay(entries: list[Entry], fs: FakeFilesystem, uid: int, gid: int) -> None:
+    """Entries go straight into their folders: pyfakefs's path look-ups take seconds on 8 GPUs."""
+    folders: dict[str, FakeDirectory] = {"": fs.root}
+
+    def folder_at(path: str) -> FakeDirectory:
+        if path not in folders:
+            parent, _, name = path.rpartition("/")
+            if name not in folder_at(parent).entries:  # pyfakefs has made /tmp
+                folders[parent].add_entry(FakeDirectory(name, _FOLDER_MODE, filesystem=fs))
+            folders[path] = cast(FakeDirectory, folders[parent].entries[name])
+        return folders[path]
+
     for entry in entries:
-        if entry.kind is Kind.LINK:
-            made = fs.create_symlink(entry.path, os.fsdecode(entry.content))
-        elif entry.kind is Kind.DIR:
-            made = fs.resolve(entry.path) if fs.exists(entry.path) else fs.create_dir(entry.path)
-            made.st_mode = stat.S_IFDIR | entry.mode
+        parent, _, name = entry.path.rpartition("/")
+        made: FakeFile
+        if entry.kind is Kind.DIR:
+            made = folder_at(entry.path)
         else:
-            made = fs.create_file(entry.path, contents=entry.content)
-            kind = stat.S_IFCHR if entry.kind is Kind.DEVICE else stat.S_IFREG
-            made.st_mode = kind | entry.mode
+            made = FakeFile(name, contents=entry.content, filesystem=fs)  # type: ignore[type-var]
+            folder_at(parent).add_entry(made)
+        made.st_mode = _FILE_TYPES[entry.kind] | entry.mode
         made.st_uid, made.st_gid = uid, gid
 
 

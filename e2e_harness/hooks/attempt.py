@@ -54,7 +54,8 @@ class Attempt:
         finally:
             at_close = self._close()
         machine = self._stage.host.name if self._stage.host else None
-        verdict = judge(self._scenario, at_close, self._case.expectation(machine))
+        expected = self._case.expectation(machine)
+        verdict = judge(self._scenario, self._runner.step_registry, at_close, expected)
         if limit.exceeded:
             if str(limit.exceeded) not in verdict.reason:  # a step swallowed it
                 verdict = Verdict(Status.TIMEOUT, str(limit.exceeded))

@@ -38,7 +38,7 @@ def read_features(locations: Iterable[FileLocation], language: str | None = None
 
 
 def read_feature(path: str | os.PathLike[str], language: str | None = None) -> Feature | None:
-    """The feature, with its outlines' rows made. None if the file holds only comments."""
+    """The feature, with its outlines' rows checked. None if the file holds only comments."""
     path = os.path.abspath(path)
     name = path.removeprefix(os.path.join(os.getcwd(), ""))
     text = read_text(name, limit=FILE_BYTES)
@@ -60,7 +60,7 @@ def read_feature(path: str | os.PathLike[str], language: str | None = None) -> F
         feature.source_lines = lines
         _refuse_lost_steps(feature, parser.keywords)
         for outline in outlines(feature):
-            _make_rows(feature, outline)
+            _fill_rows(feature, outline)
     return feature
 
 
@@ -105,7 +105,7 @@ def _refuse_lost_steps(feature: Feature, keywords: dict[str, list[str]]) -> None
                 raise BadInput("this step belongs to no scenario", remedy, where)
 
 
-def _make_rows(feature: Feature, outline: ScenarioOutline) -> None:
+def _fill_rows(feature: Feature, outline: ScenarioOutline) -> None:
     for examples in outline.examples:
         fill_from_catalog(outline, examples, lambda line: locate(feature, line))
     if not outline.examples or not all(each.table and each.table.rows for each in outline.examples):

@@ -29,9 +29,10 @@ def explain(error: BaseException) -> str:
 
 def placed(error: BadInput, feature: Feature, step: Step) -> BadInput:
     """The error, pointing at the step unless it already points at a line."""
-    if error.where and error.where.line:
+    file, line = error.where[:2] if error.where else ("", 0)
+    if file and line:
         return error
-    cause = f"{error.where}: {error.cause}" if error.where else error.cause
+    cause = f"{file}: {error.cause}" if file else error.cause
     return BadInput(cause, error.remedy, locate(feature, step.line, step.name))
 
 

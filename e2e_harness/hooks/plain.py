@@ -19,6 +19,8 @@ from e2e_harness.hooks.verdict import is_bad_input
 from e2e_harness.inputs.errors import BadInput, ExitStatus
 from e2e_harness.report.results import Result, Status, describe_counts
 
+_PRINTING_FORMATS = {"pretty", "plain", "progress2", "progress3"}  # these show a step's error
+
 
 @contextmanager
 def exiting_on_bad_input() -> Iterator[None]:
@@ -43,7 +45,9 @@ def run(runner: ModelRunner, features: list[Feature], behave_run: Callable[[], b
     results = list(session.results.values())
     with exiting_on_bad_input():
         print(*_summary(plan, results), sep="\n", file=_stream(runner))
-    if any(map(is_bad_input, results)):
+    if refusals := dict.fromkeys(each.reason for each in results if is_bad_input(each)):
+        if _PRINTING_FORMATS.isdisjoint(runner.config.format):
+            print(*refusals, sep="\n", file=sys.stderr)
         sys.exit(int(ExitStatus.BAD_INPUT))
     if not failed and not any(result.status.ran for result in results):
         print("No scenario ran, so nothing was checked.", file=sys.stderr)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from behave.model import Scenario, Step
 from behave.model_type import Status as Behave
+from behave.step_registry import StepRegistry
 
 from e2e_harness.inputs.errors import BadInput, NotLinux, NotSimulated
 from e2e_harness.report.results import Result, Status
@@ -26,15 +27,23 @@ def is_bad_input(result: Result) -> bool:
     return result.status is Status.ERROR and result.reason.startswith(BAD_INPUT)
 
 
-def judge(scenario: Scenario, closing: Verdict | None, expected: Expectation | None) -> Verdict:
+def judge(
+    scenario: Scenario,
+    registry: StepRegistry,
+    closing: Verdict | None,
+    expected: Expectation | None,
+) -> Verdict:
     """`closing` is what went wrong when the stage was closed. No expectation excuses that."""
     step = _broken_step(scenario)
     verdict = _of_step(step) if step else _of_unbroken(scenario)
     if trouble := _hook_trouble(scenario):
         verdict = _worst(verdict, trouble)
-    if verdict.status in (Status.PASSED, Status.FAILED) and not _checks_something(scenario):
-        remedy = "Add one: without it the scenario passes whatever the program does."
-        closing = _worst(closing, Verdict(Status.ERROR, f"the scenario has no Then step\n{remedy}"))
+    if verdict.status in (Status.PASSED, Status.FAILED) and not _checks(scenario, registry):
+        remedy = "Add one. Without it the scenario passes whatever the program does."
+        closing = _worst(
+            closing,
+            Verdict(Status.ERROR, f"the scenario has no Then step that checks anything\n{remedy}"),
+        )
     if closing:
         return _worst(verdict, closing)
     if expected is None or (step and isinstance(step.exception, NotSimulated)):
@@ -79,9 +88,11 @@ def _of_unbroken(scenario: Scenario) -> Verdict:
     return Verdict(Status.PASSED)
 
 
-def _checks_something(scenario: Scenario) -> bool:
-    """A Background's Then does not count, nor one that `@wip` lets pass unimplemented."""
-    return any(s.step_type == "then" and not s.status.is_pending() for s in scenario.steps)
+def _checks(scenario: Scenario, registry: StepRegistry) -> bool:
+    """These are no check: a Background's Then, `Then I run ...`, and one left pending by `@wip`."""
+    thens = (s for s in scenario.steps if s.step_type == "then" and not s.status.is_pending())
+    definitions = filter(None, map(registry.find_step_definition, thens))
+    return any(not getattr(each.func, "checks_nothing", False) for each in definitions)
 
 
 def _hook_trouble(scenario: Scenario) -> Verdict | None:

@@ -1,0 +1,32 @@
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_the_starter_suite_passes_and_can_fail(cli, behave, tmp_path):
+    folder = tmp_path / "my suite" / "é2é"
+    assert cli("init", folder).returncode == 0
+    done = behave(cwd=folder)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "e2e-harness: 4 passed")
+    feature = folder / "features/gpus.feature"
+    feature.write_bytes(feature.read_bytes().replace(b"count: 4", b"count: 3"))
+    assert behave(cwd=folder).stdout.splitlines()[-1] == "e2e-harness: 1 failed, 3 passed"
+
+
+def test_init_joins_a_project_twice_over_but_overwrites_nothing(cli, tmp_path):
+    (tmp_path / "README").write_text("mine")
+    assert cli("init", ".").returncode == cli("init", ".").returncode == 0
+    (tmp_path / "e2e-harness.yaml").unlink()
+    (tmp_path / "features/steps/harness.py").write_text("# mine")
+    before = contents(tmp_path)
+    done = cli("init", ".")
+    assert done.returncode == 2
+    assert "features/steps/harness.py: this already exists" in done.stderr
+    assert contents(tmp_path) == before
+
+
+def test_init_takes_back_what_it_wrote_if_it_cannot_finish(cli, tmp_path):
+    (tmp_path / "features").write_text("a file where a folder must go")
+    before = contents(tmp_path)
+    done = cli("init", ".")
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert contents(tmp_path) == before

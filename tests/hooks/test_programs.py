@@ -1,0 +1,48 @@
+"""features/programs/ on a bare host. The test command runs all of it as it is."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BEHAVE = [sys.executable, "-m", "behave", "--format", "null"]
+PROGRAMS = [
+    "busybox",
+    "distro",
+    "lspci",
+    "lstopo-no-graphics",
+    "rocm-bootstrap-detect",
+    "rocm-smi",
+    "rocm_agent_enumerator",
+]
+
+
+def test_each_real_program_believes_it_under_an_empty_environment(repository, need_program):
+    for program in PROGRAMS:
+        need_program(program)
+    first_rows = ["--name", r"^The (GPUs|targets|modules) .*mi300x-x8|It names rhel"]
+    done = subprocess.run(
+        [*BEHAVE, *first_rows, "features/programs"], cwd=repository, env={}, capture_output=True
+    )
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, b"e2e-harness: 8 passed")
+
+
+@pytest.mark.parametrize(
+    ("required", "status", "counts"),
+    [("", 0, "2 passed, 3 skipped"), ("1", 1, "3 error, 2 passed")],
+)
+def test_where_a_program_is_not_installed(repository, behave, tmp_path, required, status, counts):
+    for name in ("sh", "cat"):
+        Path(tmp_path, name).symlink_to(shutil.which(name))
+    done = behave(
+        "--name",
+        "^KFD's topology|^The processors",
+        "features/programs",
+        cwd=repository,
+        env={"PATH": os.fspath(tmp_path), "E2E_REQUIRE_PROGRAMS": required},
+    )
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (status, f"e2e-harness: {counts}")
+    assert "needs the program lstopo-no-graphics" in done.stdout
