@@ -12,7 +12,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from e2e_harness.runner.job import KEY
-from e2e_harness.sandbox.processes import descendants
+from e2e_harness.sandbox.processes import descendants, end_processes
 from e2e_harness.sandbox.runs import MARK, Run
 
 
@@ -41,3 +41,16 @@ def reap() -> bool:
             pass
         return True
     return False
+
+
+def end_adopted(spared: Collection[int]) -> None:
+    """End and collect what a dead worker left to us. The spared keep their exit statuses."""
+    if sys.platform != "linux":
+        return
+    import psutil
+
+    end_processes(lambda: below(spared), grace=0)
+    for child in psutil.Process().children():
+        if child.pid not in spared:
+            with suppress(ChildProcessError):
+                os.waitpid(child.pid, os.WNOHANG)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import NamedTuple
 
@@ -17,7 +19,7 @@ from e2e_harness.runner.placement import Placer
 from e2e_harness.runner.pool import GpuPool, Lease, Queue
 from e2e_harness.runner.warm import warm_up
 from e2e_harness.runner.worker import Setting, Worker, WorkerDied
-from e2e_harness.sandbox.processes import adopt_orphans, descendants, end_processes
+from e2e_harness.sandbox.processes import adopt_orphans, descendants
 from e2e_harness.sandbox.runs import current_run
 
 
@@ -46,6 +48,8 @@ class LocalBackend:
         self._seats = options.jobs or _cores()
         if self._setting.fork:
             warm_up(selection)
+        elif sys.platform != "win32":
+            resource_tracker.ensure_running()  # spawning needs it, so it must be among the spared
         self._spared = descendants(os.getpid())  # what the suite's modules started on import
         adopt_orphans()
 
@@ -75,9 +79,8 @@ class LocalBackend:
 
     def close(self) -> None:
         self.interrupt()  # all at once, rather than each when its turn comes
-        for worker in self._workers.values():
-            worker.close()
-        end_processes(lambda: leftovers.below(self._spared), grace=0)
+        for seat in list(self._workers):
+            self._dismiss(seat)
 
     def _start_next(self) -> Case | None:
         reserved: set[int] = set()
@@ -91,8 +94,8 @@ class LocalBackend:
     def _start(self, case: Case, lease: Lease) -> None:
         job = self._placer.job(case, lease, self._runner)
         seat = next(seat for seat in range(1, self._seats + 1) if seat not in self._running)
-        if seat in self._workers and not self._workers[seat].is_alive:
-            self._workers.pop(seat).close()
+        if seat in self._workers and self._workers[seat].exit_status is not None:
+            self._dismiss(seat)
         if seat not in self._workers:
             siblings = list(self._workers.values())
             self._workers[seat] = Worker(self._setting, fork=self._setting.fork, siblings=siblings)
@@ -105,12 +108,16 @@ class LocalBackend:
         try:
             result: Result = self._workers[seat].receive()
         except WorkerDied as death:
-            del self._workers[seat]
-            spared = [*self._spared, *(worker.pid for worker in self._workers.values())]
-            end_processes(lambda: leftovers.below(spared), grace=0)
+            self._dismiss(seat)
             result = job.case.result(Status.ERROR, str(death))
         self._pool.give_back(lease)
         return Finished(job.case, self._placer.stamp(result, job, lease, str(seat)))
+
+    def _dismiss(self, seat: int) -> None:
+        worker = self._workers.pop(seat)
+        worker.close()
+        if worker.exit_status:
+            leftovers.end_adopted([*self._spared, *(each.pid for each in self._workers.values())])
 
 
 def _cores() -> int:

@@ -74,8 +74,12 @@ def _run(selection: Selection, job: Job) -> Result:
     return suite.run(job.case, Path(job.artifacts))
 
 
+class Stopped(Exception):
+    """Raised in the step or hook that is running when its process is told to end."""
+
+
 class _Interruption:
-    """Turns the first SIGTERM into KeyboardInterrupt, so that hooks and clean-ups still run."""
+    """Turns the first SIGTERM into an exception, so that hooks and clean-ups still run."""
 
     def __init__(self) -> None:
         self.pid = os.getpid()
@@ -88,7 +92,7 @@ class _Interruption:
             _die_of(number)
         elif not self.number:
             self.number = number
-            raise KeyboardInterrupt
+            raise Stopped(f"{signal.Signals(number).name} found the scenario here")
 
 
 def _die_of(number: int) -> None:

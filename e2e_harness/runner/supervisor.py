@@ -96,7 +96,8 @@ class Supervisor:
         def find() -> list[int]:
             self._desk.output.trim()
             unrelated = leftovers.marked(self._run, job.key) if sys.platform != "linux" else []
-            return list({*leftovers.below(self._spared), *unrelated})
+            # Parents first, or a step could see its command end and go on as if in time.
+            return list(dict.fromkeys([*leftovers.below(self._spared), *unrelated]))
 
         if child.poll() is not None and not leftovers.reap():
             return []

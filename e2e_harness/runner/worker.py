@@ -57,8 +57,10 @@ class Worker:
         self.pid: int = self._process.pid
 
     @property
-    def is_alive(self) -> bool:
-        return bool(self._process.is_alive())
+    def exit_status(self) -> int | None:
+        """None while it lives."""
+        status: int | None = self._process.exitcode
+        return status
 
     def send(self, request: Job | Question) -> None:
         """If the worker has died, `receive` says so."""

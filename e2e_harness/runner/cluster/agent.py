@@ -127,7 +127,7 @@ class _Visit:
         finally:
             with self._changed:
                 self._in_use -= 1
-                if worker.is_alive:
+                if worker.exit_status is None:
                     self._idle.append(worker)
                 self._changed.notify_all()
 

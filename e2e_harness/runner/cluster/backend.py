@@ -193,11 +193,10 @@ class ClusterBackend:
             self._queue.add(case)
 
     def _give_up(self, reason: str) -> None:
-        for running in self._running.values():
-            self._end(running.case, Status.ERROR, reason)
-        self._running.clear()
-        for case in self._queue.drain():
+        for case in [*(running.case for running in self._running.values()), *self._queue.drain()]:
             self._end(case, Status.NOT_RUN, reason)
+        self._running.clear()
+        self._news.append(reason)
 
     def _end(self, case: Case, status: Status, reason: str) -> None:
         self._news.append(Finished(case, case.result(status, reason)))

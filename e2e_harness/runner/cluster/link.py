@@ -19,6 +19,7 @@ from e2e_harness.runner.cluster.address import Tls
 GPU = "GPU"  # the Dask resource that counts a worker's GPUs; any other is a label
 
 _PATIENCE_SECONDS = 10
+_FAREWELL_SECONDS = 2
 _Value = TypeVar("_Value")
 
 
@@ -39,7 +40,8 @@ class Member(NamedTuple):
 class Link:
     def __init__(self, address: str, tls: Tls) -> None:
         self.address = address
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say what it means
+        for name in ("distributed", "tornado"):  # they log each lost connection with a traceback
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
             self._client: Any = Client(  # type: ignore[no-untyped-call]
@@ -54,7 +56,7 @@ class Link:
             raise BadInput(cause, "Check the address, and the TLS files if it uses any.") from None
 
     def members(self) -> dict[str, Member]:
-        workers = self._ask("identity")["workers"]
+        workers = self._identity()["workers"]
         return {
             address: Member(address, str(w["name"]), w["host"], w["nthreads"], w["resources"])
             for address, w in sorted(workers.items())
@@ -91,12 +93,15 @@ class Link:
 
     def close(self) -> None:
         with suppress(Exception):
-            self._client.close(timeout=_PATIENCE_SECONDS)
+            self._client.close(timeout=_FAREWELL_SECONDS)
 
-    def _ask(self, question: str) -> Any:
+    def _identity(self) -> Any:
         try:
-            call = getattr(self._client.scheduler, question)
-            return self._client.sync(call, callback_timeout=_PATIENCE_SECONDS)
+            if self._client.status != "running":  # it would wait for the scheduler to come back
+                raise ConnectionError
+            return self._client.sync(
+                self._client.scheduler.identity, callback_timeout=_PATIENCE_SECONDS
+            )
         except Exception as error:
             raise self._lost(error) from None
 

@@ -1,0 +1,145 @@
+"""One queue, stopping early, retries, lanes, and the ledger."""
+
+import os
+import signal
+
+import pytest
+
+from e2e_harness.hooks.case import Case
+from e2e_harness.report.results import Status
+from e2e_harness.runner.ledger import Ledger
+
+REPORTS = ("results.json", "summary.md", "report.html", "junit")
+
+
+def test_a_slow_scenario_holds_up_no_other(project):
+    quick = {f"quick{n}": f"record('{n}')" for n in range(6)}
+    project.write({"@timeout:60 slow": "wait_for('5')", **quick})
+    assert project.run("-j", 2).returncode == 0
+    workers = {name: each["worker"] for name, each in project.results.items()}
+    assert workers == {"slow": "1"} | dict.fromkeys(quick, "2")
+
+
+def test_jobs_default_to_the_cores_that_we_may_use(project):
+    project.write({f"s{n}": "pass" for n in range(4)})
+    cores = sorted(os.sched_getaffinity(0))
+    for allowed in (cores[:1], cores[:2]):
+        project.run(preexec_fn=lambda allowed=allowed: os.sched_setaffinity(0, allowed))
+        assert len({each["worker"] for each in project.results.values()}) == len(allowed)
+
+
+def test_fail_fast_marks_the_rest_not_run(project):
+    project.write({"a": "pass", "b": "assert False", "c": "record('c')", "@nightly d": "pass"})
+    assert project.run("-j", 1, "--fail-fast").returncode == 1
+    assert list(project.statuses.values()) == ["passed", "failed", "not-run", "skipped"]
+    assert "--fail-fast" in project.results["c"]["reason"]
+    assert not (project.root / "records").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_still_writes_its_reports(project, number):
+    project.write({"a": "pass", "b": "record('b', os.getpid()); time.sleep(99)", "c": "pass"})
+    with project.start("-j", 1) as runner:
+        running = project.record("b")
+        os.killpg(runner.pid, number)  # as a terminal does
+        said = runner.communicate()[0]
+    assert runner.returncode == 130
+    assert "Traceback" not in said
+    assert project.statuses == {"a": "passed", "b": "not-run", "c": "not-run"}
+    assert not project.is_running(running)
+    assert all((project.root / "e2e-results" / name).exists() for name in REPORTS)
+
+
+def test_retries_are_opt_in_and_a_pass_on_retry_is_flaky(project):
+    once = "recorded('{0}') or (record('{0}'), {1})"
+    project.write(
+        {
+            "steady": "pass",
+            "flaky": once.format("flaky", "os.abort()"),
+            "broken": "assert False",
+            "first": once.format("first", "1 / 0"),
+        }
+    )
+    assert project.run("--name", "first").returncode == 1
+    assert project.run("--retries", 2).returncode == 1
+    seen = {name: (r["status"], r["attempts"], r["flaky"]) for name, r in project.results.items()}
+    assert seen == {
+        "steady": ("passed", 1, False),
+        "flaky": ("passed", 2, True),
+        "broken": ("failed", 3, False),
+        "first": ("passed", 1, False),
+    }
+    assert "SIGABRT" in project.results["flaky"]["notes"][0]
+
+
+def test_a_retry_that_is_skipped_does_not_erase_the_failure(project):
+    code = "first = not recorded('a'); record('a'); assert not first; context.scenario.skip()"
+    project.write({"a": code, "b": "pass"})
+    assert project.run("--retries", 1).returncode == 1
+    assert project.statuses == {"a": "failed", "b": "passed"}
+
+
+def test_artifacts_are_kept_until_the_next_run(project):
+    feature = """
+        Feature: f
+          Scenario: keeps
+            Given this real machine
+            Then python: context.host.run(["sh", "-c", "echo kept > $E2E_ARTIFACTS/log"])
+          Scenario: has none
+            Given this real machine
+            Then python: pass
+    """
+    project.write({}, {"features/a.feature": feature, "e2e-results/artifacts/mine/file": ""})
+    artifacts = project.root / "e2e-results/artifacts"
+    project.run()
+    assert [path.read_text() for path in artifacts.glob("keeps-*/log")] == ["kept\n"]
+    project.run("--name", "has none")
+    assert [path.name for path in artifacts.iterdir()] == ["mine"]
+
+
+def test_a_lane_gives_its_filter_variables_and_column(project):
+    lanes = "lanes: {quick: {runs_on: ubuntu-24.04, tags: not @slow, env: {FROM_LANE: 'yes'}}}"
+    scenarios = {"a": "assert os.environ['FROM_LANE'] == 'yes'", "@slow b": "pass", "@x c": "pass"}
+    project.write(scenarios, {"lanes.yaml": lanes})
+    done = project.run(
+        "--lane", "quick", "--tags", "not @x", "--name=", env={"E2E_SDK_VERSION": "7"}
+    )
+    assert done.returncode == 0, done.stderr
+    assert project.statuses == {"a": "passed"}
+    assert project.results["a"]["sdk"] == "7"
+    assert project.document["platform"]["lane"] == "quick"
+
+
+def test_the_ledger_names_what_does_not_match_the_plan():
+    done, twice, lost = plan = [Case(id="x", row=row) for row in ("done", "twice", "lost")]
+    recorded, problems = [], []
+    ledger = Ledger(plan, recorded.append, problems.append)
+    for case in (done, twice, twice, Case(id="stranger")):
+        ledger.enter(case.result(Status.PASSED))
+    ledger.close()
+    assert [(each.key, each.status) for each in recorded] == [
+        (done.key, Status.PASSED),
+        (twice.key, Status.PASSED),
+        (lost.key, Status.ERROR),
+    ]
+    starts = ("doubled: x twice", "orphaned: stranger", "unclaimed: x lost")
+    assert all(problem.startswith(start) for problem, start in zip(problems, starts, strict=True))
+
+
+def test_a_result_under_the_wrong_name_fails_the_run(project):
+    misnaming = """
+        from dataclasses import replace
+        def before_scenario(context, scenario):
+            kind, make = type(context.case), type(context.case).result
+            if scenario.name == "a":
+                kind.result = lambda *args, **more: replace(make(*args, **more), row="renamed")
+    """
+    project.write({"a": "pass", "b": "pass"}, {"features/environment.py": misnaming})
+    done = project.run()
+    assert done.returncode == 1
+    assert [each.split(":")[0] for each in project.document["problems"]] == [
+        "orphaned",
+        "unclaimed",
+    ]
+    assert "renamed" in done.stdout
+    assert project.statuses == {"a": "error", "b": "passed"}
