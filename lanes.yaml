@@ -1,6 +1,6 @@
 # Where and when the suite runs. docs/lanes.md has every key.
 # After a change, run `e2e-harness lanes generate`.
-install: uv pip install '.[test]'
+install: uv pip install .
 
 gpu_defaults:
   tags: "@requires-real-gpu or @requires-gpu or @requires-gfx-target or @requires-wsl or @devices:*"
@@ -16,6 +16,7 @@ lanes:
     setup: |
       sudo apt-get update
       sudo apt-get install --yes pciutils hwloc-nox rocm-smi rocminfo busybox-static
+      uv pip install distro rocm-bootstrap
     env: {E2E_REQUIRE_PROGRAMS: "1"}
   windows:
     runs_on: windows-2025

@@ -32,7 +32,7 @@ concurrency:
 env:
   E2E_LANES: lanes.yaml
   E2E_PYTHON: "3.12"
-  E2E_INSTALL: "uv pip install '.[test]'"
+  E2E_INSTALL: "uv pip install ."
 
 jobs:
   check:
@@ -64,7 +64,7 @@ jobs:
       E2E_HARDWARE: simulated
       E2E_REQUIRE_PROGRAMS: "1"
       E2E_MERGE_QUEUE: "${{ github.event_name == 'merge_group' && '1' || '' }}"
-      E2E_SETUP: "sudo apt-get update\nsudo apt-get install --yes pciutils hwloc-nox rocm-smi rocminfo busybox-static\n"
+      E2E_SETUP: "sudo apt-get update\nsudo apt-get install --yes pciutils hwloc-nox rocm-smi rocminfo busybox-static\nuv pip install distro rocm-bootstrap\n"
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

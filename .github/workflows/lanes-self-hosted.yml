@@ -35,7 +35,7 @@ concurrency:
 env:
   E2E_LANES: lanes.yaml
   E2E_PYTHON: "3.12"
-  E2E_INSTALL: "uv pip install '.[test]'"
+  E2E_INSTALL: "uv pip install ."
 
 jobs:
   changes:

@@ -60,7 +60,7 @@ def find_lanes(start: str | os.PathLike[str] = ".") -> Path:
     here = Path(os.path.abspath(start))
     for folder in (here, *here.parents):
         if (folder / FILE_NAME).is_file():
-            return folder / FILE_NAME
+            return Path(os.path.relpath(folder / FILE_NAME))
     remedy = "Write one at the repository's root, or name it with --lanes."
     raise BadInput(f"there is no {FILE_NAME} in {here} or above it", remedy)
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from e2e_harness.inputs.errors import HarnessError
 from e2e_harness.machine.gpu import GIB
 from e2e_harness.prepare.notices import say, warn
-from e2e_harness.prepare.vram import SOURCES, Memory, memory_of, read_rows
+from e2e_harness.prepare.vram import SOURCES, Memory, driver_rows, memory_of, read_rows
 from e2e_harness.probe.deadline import Tools
-from e2e_harness.probe.runner import Runner, RunnerGpu
+from e2e_harness.probe.runner import Runner, RunnerGpu, live_root
 
 
 class Trouble(StrEnum):
@@ -49,7 +49,7 @@ def preflight(
     deadline = time.monotonic() + wait.ceiling
     findings: dict[RunnerGpu, Finding] = {}
     while True:
-        for gpu, finding in _look(runner, gpus, wait, Tools(environ, wait.tool_seconds)):
+        for gpu, finding in _look(runner, gpus, wait, environ):
             findings[gpu] = _newest(findings.get(gpu), finding)
         left = deadline - time.monotonic()
         curable = [gpu for gpu, found in findings.items() if found.trouble and not found.lasting]
@@ -67,13 +67,19 @@ def _newest(earlier: Finding | None, finding: Finding) -> Finding:
 
 
 def _look(
-    runner: Runner, gpus: Sequence[RunnerGpu], wait: Wait, tools: Tools
+    runner: Runner, gpus: Sequence[RunnerGpu], wait: Wait, environ: Mapping[str, str]
 ) -> Iterator[tuple[RunnerGpu, Finding]]:
+    """The driver's files never overrule a tool that is there and silent: that is a sick GPU."""
+    tools = Tools(environ, wait.tool_seconds)
     for gpu in gpus:
         peers = [peer for peer in runner.gpus if peer.vendor == gpu.vendor]
         sources = SOURCES[gpu.vendor]
         chosen = [source for source in sources if source == wait.source] or sources
-        yield gpu, _ask(gpu, peers, chosen, wait.floor, tools)
+        toolless = not any(map(tools.find, sources)) and not wait.source
+        if toolless and (memory := memory_of(gpu, peers, driver_rows(gpu, live_root(environ)))):
+            yield gpu, _judge(memory, wait.floor, "sysfs")
+        else:
+            yield gpu, _ask(gpu, peers, chosen, wait.floor, tools)
 
 
 def _ask(

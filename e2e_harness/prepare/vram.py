@@ -1,17 +1,20 @@
-"""Free GPU memory, as the vendors' own tools report it."""
+"""Free GPU memory, as the vendors' own tools and AMD's driver report it."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from e2e_harness.machine.gpu import MIB
 from e2e_harness.probe.deadline import Tools
+from e2e_harness.probe.disk import DiskTree
 from e2e_harness.probe.runner import RunnerGpu
 
 _NVIDIA_QUERY = ("--query-gpu=pci.bus_id,memory.total,memory.free", "--format=csv,noheader,nounits")
+_POOLS = ("vram", "gtt")
 _ADDRESS = r"([0-9a-f]+):([0-9a-f]{2}):([0-9a-f]{2})\.\d+"
 
 
@@ -24,7 +27,12 @@ class Row(NamedTuple):
     """One device in a tool's listing."""
 
     address: str
-    memory: Memory | None
+    vram: Memory | None
+    gtt: Memory | None = None  # the system's memory, as far as the GPU may map it
+
+    def pool(self, integrated: bool) -> Memory | None:
+        """An integrated GPU computes in the larger of its carve-out and its share of the rest."""
+        return max(self.vram, self.gtt) if integrated and self.vram and self.gtt else self.vram
 
 
 def read_rows(source: str, tools: Tools) -> list[Row]:
@@ -44,11 +52,23 @@ def memory_of(gpu: RunnerGpu, peers: Sequence[RunnerGpu], rows: Sequence[Row]) -
     if gpu.pci:
         rows = [row for row in rows if _board(row.address) == _board(gpu.pci)]
         peers = [peer for peer in peers if peer.pci == gpu.pci]
-    if len(rows) == len(peers) and (own := rows[peers.index(gpu)].memory):
-        return own
-    if not gpu.pci and len(rows) == len(peers):
-        return None
-    return min((row.memory for row in rows if row.memory), key=lambda m: m.free, default=None)
+    pools = [row.pool(gpu.integrated) for row in rows]
+    if len(pools) == len(peers):
+        own = pools[peers.index(gpu)]
+        if own or not gpu.pci:
+            return own
+    return min(filter(None, pools), key=lambda pool: pool.free, default=None)
+
+
+def driver_rows(gpu: RunnerGpu, root: Path) -> list[Row]:
+    """What amdgpu's own files say of the GPU's board, for a runner with none of AMD's tools."""
+    files = f"/sys/bus/pci/devices/{gpu.pci}/mem_info"
+    with DiskTree(root) as tree:
+        pools = [
+            _memory(tree.text(f"{files}_{pool}_total"), tree.text(f"{files}_{pool}_used"), 1)
+            for pool in _POOLS
+        ]
+    return [Row(gpu.pci or "", *pools)]
 
 
 def _amd_smi(tools: Tools) -> Iterator[Row]:
@@ -59,16 +79,22 @@ def _amd_smi(tools: Tools) -> Iterator[Row]:
     addresses = {entry["gpu"]: entry["bdf"] for entry in ask("list")}
     for entry in ask("metric", "--mem-usage"):
         usage = entry["mem_usage"] if isinstance(entry["mem_usage"], dict) else {}
-        total, used = (_value(usage.get(key)) for key in ("total_vram", "used_vram"))
-        yield Row(addresses[entry["gpu"]], _memory(total, used, MIB))
+        pools = (
+            _memory(_value(usage.get(f"total_{pool}")), _value(usage.get(f"used_{pool}")), MIB)
+            for pool in _POOLS
+        )
+        yield Row(addresses[entry["gpu"]], *pools)
 
 
 def _rocm_smi(tools: Tools) -> Iterator[Row]:
-    cards = _json(_output(tools, "rocm-smi", "--showbus", "--showmeminfo", "vram", "--json"))
+    cards = _json(_output(tools, "rocm-smi", "--showbus", "--showmeminfo", *_POOLS, "--json"))
     for name, card in cards.items():
         if name.startswith("card"):
-            total, used = card.get("VRAM Total Memory (B)"), card.get("VRAM Total Used Memory (B)")
-            yield Row(card.get("PCI Bus", ""), _memory(total, used, 1))
+            pools = (
+                _memory(card.get(f"{pool} Memory (B)"), card.get(f"{pool} Used Memory (B)"), 1)
+                for pool in ("VRAM Total", "GTT Total")
+            )
+            yield Row(card.get("PCI Bus", ""), *pools)
 
 
 def _nvidia_smi(tools: Tools) -> Iterator[Row]:

@@ -33,9 +33,10 @@ def run(machine, *args, env=None):
         (amd(), "amd-smi", "ROCR_VISIBLE_DEVICES"),
         (amd(tools={"amd-smi": "absent"}), "rocm-smi", "HIP_VISIBLE_DEVICES"),
         (amd(tools={"amd-smi": "absent", "rocm-smi": "real"}), "rocm-smi", "ROCR_VISIBLE_DEVICES"),
+        (amd(tools={"amd-smi": "absent", "rocm-smi": "absent"}), "sysfs", "CUDA_VISIBLE_DEVICES"),
         (second_is_busy("h100", "72 GiB"), "nvidia-smi", "CUDA_VISIBLE_DEVICES"),
     ],
-    ids=["amd-smi", "rocm-smi", "the real rocm-smi", "nvidia-smi"],
+    ids=["amd-smi", "rocm-smi", "the real rocm-smi", "sysfs", "nvidia-smi"],
 )
 def test_a_busy_gpu_fails_it_though_not_the_last_unless_masked(machine, source, mask, need_program):
     if "real" in machine.get("tools", {}).values():
@@ -83,7 +84,7 @@ def only_rocm_smi(**answer):
     ("machine", "said"),
     [
         (
-            amd(tools={"amd-smi": "absent"}, faults={"rocm-smi": "hang"}),
+            amd(tools={"amd-smi": "absent"}, faults={"rocm-smi": "hung"}),
             "no answer: amd-smi is not installed; rocm-smi timed out",
         ),
         (
@@ -111,6 +112,15 @@ def test_advisory_excuses_a_missing_tool_but_never_a_full_gpu():
         "warning: preflight: going on, though the floor of 16 GiB is unchecked"
     )
     assert run(amd(), "--advisory")[0] == 1
+
+
+@pytest.mark.parametrize("tools", [{}, {"rocm-smi": "real", "amd-smi": "absent"}])
+def test_an_integrated_gpu_with_a_small_carve_out_counts_its_shared_memory(tools, need_program):
+    if tools:
+        need_program("rocm-smi")
+    gpu = {"model": "strix-halo", "card": 0}  # an old rocm-smi sees nothing without a card0
+    status, output = run({"extends": "strix-halo", "gpus": [gpu], "tools": tools})
+    assert status == 0, output
 
 
 def test_a_floor_above_the_total_fails_without_waiting():
