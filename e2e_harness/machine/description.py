@@ -48,6 +48,10 @@ def load_machine(
 def amend(machine: Machine, fragment: Node) -> Machine:
     """The machine with more keys laid over its description, as `extends` would lay them."""
     layer = Sources([]).description(fragment, Path())
+    for key, fault in fields.given(layer).get("faults", Node(None, IN_CODE)).mapping().items():
+        if fault.is_null and read_overrides.GPU_KEY.fullmatch(key):  # by now it is a GPU's state
+            healed = Node({key: Node(GpuState.OK, fault.where, fault.key_where)}, fault.where)
+            layer = merge(layer, Node({"faults": healed}, fault.where))
     return _machine(merge(from_value(describe(machine), IN_CODE), layer))
 
 
@@ -97,7 +101,7 @@ def _hardware(said: dict[str, Node]) -> Machine:
         cmdline=fields.optional(said.get("cmdline"), fields.line, ""),
         secure_boot=fields.optional(said.get("secure_boot"), Node.boolean, False),
         container=_choice(said, "container", _CONTAINERS) if platform == "container" else None,
-        wsl=read_host.read_wsl(said.get("wsl")) if on_wsl else None,
+        wsl=read_host.read_wsl(said.get("wsl"), said.get("driver")) if on_wsl else None,
         xcp_separator=_choice(said, "partition_devices", ("amdgpu_xcp_N", "amdgpu_xcp.N"))[-2],
     )
 

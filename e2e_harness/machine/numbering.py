@@ -31,6 +31,3 @@ class Pool(Generic[T]):
         value = next(value for value in candidates if value not in self._owners)
         self._owners[value] = None
         return value
-
-    def __contains__(self, value: T) -> bool:
-        return value in self._owners

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from e2e_harness.inputs.errors import BadInput, quoted
 from e2e_harness.machine.entries import HANG, Entry, Kind
@@ -89,7 +90,7 @@ def apply_faults(tree: Tree, faults: Mapping[str, PathFault]) -> None:
 def _matches(tree: Tree, pattern: str, fault: PathFault) -> list[str]:
     """The paths that a fault acts on. Only `missing` takes a link itself, not what it leads to."""
     found = [""]
-    for name in (name for name in pattern.split("/") if name not in ("", ".")):
+    for name in _names(pattern):
         folders = dict.fromkeys(map(tree.resolve, found))
         found = [path for folder in folders for path in _named(tree, folder, name)]
         if not found:
@@ -102,6 +103,12 @@ def _matches(tree: Tree, pattern: str, fault: PathFault) -> list[str]:
         cause = f"this fault matches nothing: {quoted(pattern)} holds no simulated file"
         raise BadPath("faults", pattern, cause, "Name a file, or add one under `files`.")
     return list(dict.fromkeys(found))
+
+
+def _names(pattern: str) -> Iterator[str]:
+    """A run of `**` means no more than one, and would walk the tree once each."""
+    for name, run in groupby(name for name in pattern.split("/") if name not in ("", ".")):
+        yield from [name] if name == "**" else run
 
 
 def _named(tree: Tree, folder: str, name: str) -> list[str]:

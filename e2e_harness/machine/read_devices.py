@@ -61,9 +61,9 @@ class Devices:
     def _claim(self, said: dict[str, list[Node]]) -> None:
         for key, nodes in said.items():
             pool = self._pci if key == "pci" else self._numbers.get(key)
-            for node in nodes if pool else ():
-                assert pool is not None
-                pool.claim(node)
+            if pool is not None:
+                for node in nodes:
+                    pool.claim(node)
 
     def _read_kfd_node(self, node: Node) -> int:
         if node.integer(0, _LARGEST_MINOR) < self._cpu.numa_nodes:

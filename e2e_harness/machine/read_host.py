@@ -96,11 +96,7 @@ def read_cpu(node: Node | None, arch: str) -> Cpu:
 
 def read_drivers(node: Node | None, present: Collection[str], wsl: bool) -> dict[str, Driver]:
     """Both vendors' drivers. One word is the state for the vendors whose GPUs are `present`."""
-    said = {"default": node} if node and not node.is_map else fields.given(node)
-    if node and {"state", "version"} & said.keys():
-        said = {"default": node}
-    elif node and node.is_map:
-        node.mapping([*_MODULES, "default"])
+    said = _by_vendor(node)
     drivers = {}
     for vendor, module in _MODULES.items():
         values = {
@@ -113,6 +109,12 @@ def read_drivers(node: Node | None, present: Collection[str], wsl: bool) -> dict
         state = DriverState.ABSENT if wsl else DriverState(values["state"])
         drivers[vendor] = Driver(module, state, values["version"])
     return drivers
+
+
+def _by_vendor(node: Node | None) -> dict[str, Node]:
+    if node and node.is_scalar:
+        return {"default": node}
+    return fields.given(node, [*_MODULES, "default"])
 
 
 def _driver(node: Node | None) -> dict[str, str]:
@@ -149,6 +151,9 @@ def _groups(node: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_account, [node] if node.is_scalar else node.items())))
 
 
-def read_wsl(node: Node | None) -> Wsl:
+def read_wsl(node: Node | None, driver: Node | None) -> Wsl:
+    """The GPU's driver is Windows', so to have none is to have no /dev/dxg."""
+    said = _driver(_by_vendor(driver).get("default"))
+    dxg = said.get("state") not in (DriverState.ABSENT, DriverState.NOT_LOADED)
     flags = dict.fromkeys(("dxg", "rocdxg", "interop"), Node.boolean)
-    return Wsl(**fields.read_fields(node, {"distro": fields.line, **flags}))
+    return Wsl(**{"dxg": dxg} | fields.read_fields(node, {"distro": fields.line, **flags}))

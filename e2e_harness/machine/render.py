@@ -19,7 +19,7 @@ def render(machine: Machine) -> list[Entry]:
         tree = tree.copy()
         apply_files(tree, machine.files)
         apply_faults(tree, machine.path_faults)
-    return list(tree.walk())
+    return tree.entries()
 
 
 def _from_templates(machine: Machine) -> Tree:

@@ -86,9 +86,23 @@ def merge(base: Node, layer: Node) -> Node:
             under[key] = Node(kept, under[key].where)
         elif key in _SHORT_FORMS and under[key].is_scalar and over[key].is_map:
             under[key] = Node({_SHORT_FORMS[key]: under[key]}, under[key].where)
-        elif key == "driver" and under[key].is_scalar and over[key].is_map:
-            under[key] = Node({"default": under[key]}, under[key].where)
-    return layer.merged_over(Node(under, base.where))
+        elif key == "driver" and not (under[key].is_null or over[key].is_null):
+            under[key], over[key] = _drivers_to_merge(under[key], over[key])
+    return Node(over, layer.where).merged_over(Node(under, base.where))
+
+
+def _drivers_to_merge(under: Node, over: Node) -> tuple[Node, Node]:
+    """Spelt out, so that a new state keeps the version that it is laid over."""
+
+    def spelt_out(node: Node, *, with_state: bool = True) -> Node:
+        vendors = {"default": node} if node.is_scalar else node.mapping()
+        for vendor, value in vendors.items():
+            said = {"state": value} if value.is_scalar else value.mapping()
+            kept = {key: said[key] for key in said if with_state or key != "state"}
+            vendors[vendor] = Node(kept, value.where, value.key_where)
+        return Node(vendors, node.where, node.key_where)
+
+    return spelt_out(under, with_state=not over.is_scalar), spelt_out(over)
 
 
 def _find(name: str | os.PathLike[str], where: Location | None, base: Path) -> Path:

@@ -24,24 +24,30 @@ class Tree:
     def __init__(self) -> None:
         self._entries: dict[str, Entry] = {}
         self._children: dict[str, dict[str, None]] = {"": {}}  # ordered sets of paths
-        self._hidden: list[str] = []
+        self._hidden: dict[str, Entry] = {}
+        self._hidden_globs: list[str] = []
 
     def copy(self) -> "Tree":
         tree = Tree()
         tree._entries = dict(self._entries)
         tree._children = {path: dict(children) for path, children in self._children.items()}
-        tree._hidden = list(self._hidden)
+        tree._hidden = dict(self._hidden)
+        tree._hidden_globs = list(self._hidden_globs)
         return tree
 
+    def entries(self) -> list[Entry]:
+        """All that the machine has, parents first, and then what it lacks."""
+        lacking = (entry for path, entry in self._hidden.items() if self._could_show(path))
+        return [*self.walk(""), *lacking]
+
     def get(self, path: str) -> Entry | None:
-        """The entry at a path that goes through no link, if the machine has one."""
-        entry = self._entries.get(path)
-        return entry if entry and entry.kind is not Kind.ABSENT else None
+        """The entry at a path that goes through no link."""
+        return self._entries.get(path)
 
     def children(self, path: str) -> list[str]:
-        return [child for child in self._children.get(path, ()) if self.get(child)]
+        return list(self._children.get(path, ()))
 
-    def walk(self, path: str = "") -> Iterator[Entry]:
+    def walk(self, path: str) -> Iterator[Entry]:
         """Everything below `path`, parents first."""
         pending = list(reversed(self._children.get(path, {})))
         while pending:
@@ -54,7 +60,7 @@ class Tree:
         path = entry.path
         parent = path[: path.rindex("/")]
         if parent not in self._children:
-            if self.get(parent):
+            if parent in self._entries:
                 raise NotAFolder(parent)
             self.put(Entry(parent, Kind.DIR, FOLDER_MODE, source=entry.source))
         if entry.kind is Kind.DIR:
@@ -69,20 +75,16 @@ class Tree:
 
     def hide(self, pattern: str, source: str) -> None:
         """Keep what the host has at a path from showing. Its last name may be a glob."""
-        self._hidden.append(pattern)
-        if not self.get(pattern):
-            self.put(Entry(pattern, Kind.ABSENT, source=source))
+        self._hidden[pattern] = Entry(pattern, Kind.ABSENT, source=source)
+        if "*" in pattern:
+            self._hidden_globs.append(pattern)
 
     def remove(self, path: str, source: str) -> None:
         """Take a path away with all below it, whether it is the machine's or the host's."""
-        above = list(_parents(path))
-        if any(p in self._entries and p not in self._children for p in above):
-            return
-        owned = any((entry := self.get(p)) and entry.exclusive for p in above)
-        if not owned or path in self._entries:
-            self.put(Entry(path, Kind.ABSENT, source=source))
-        if owned and self._entries.pop(path, None):
-            del self._children[path[: path.rindex("/")]][path]
+        if self._entries.pop(path, None):
+            self.empty(path)
+            del self._children[path], self._children[path[: path.rindex("/")]][path]
+        self.hide(path, source)
 
     def empty(self, path: str) -> None:
         for entry in list(self.walk(path)):
@@ -111,12 +113,19 @@ class Tree:
         return here
 
     def _replaces_the_hosts(self, path: str) -> bool:
+        """Whether a folder at `path` stands where the host's own must not show."""
         if old := self._entries.get(path):
             return old.kind is not Kind.DIR or old.exclusive
-        return not path.startswith("/sys/") and any(
-            path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)
-            for pattern in self._hidden
-        )
+        if path.startswith("/sys/"):  # most paths, and nothing of the host's shows there anyway
+            return False
+        alike = (glob for glob in self._hidden_globs if glob.count("/") == path.count("/"))
+        return path in self._hidden or any(fnmatchcase(path, glob) for glob in alike)
+
+    def _could_show(self, path: str) -> bool:
+        """Whether the host's file at `path` would be seen if no entry hid it."""
+        above = (self._entries.get(parent) for parent in _parents(path))
+        covered = any(entry and (entry.exclusive or entry.kind is not Kind.DIR) for entry in above)
+        return not covered and path not in self._entries
 
 
 def relative_target(link: str, target: str) -> str:

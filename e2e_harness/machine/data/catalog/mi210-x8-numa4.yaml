@@ -2,7 +2,6 @@
 os: ubuntu-22.04
 cpu: {model: AMD EPYC 7543 32-Core Processor, sockets: 2, cores: 16, numa_nodes: 4}
 memory: 1 TiB
-driver: {amd: {version: 6.12.12}}
 gpus:
   - {model: mi210, count: 8}
 rocm: 6.4.1

@@ -5,5 +5,5 @@ cpu: {model: AMD RYZEN AI MAX+ PRO 395 w/ Radeon 8060S, cores: 16, threads: 2, c
 memory: 128 GiB
 driver: in-tree
 gpus:
-  - {model: strix-halo, pci: "0000:c3:00.0", card: 1, vram: 512 MiB, gtt: 108 GiB}
+  - {model: strix-halo, pci: "0000:c3:00.0", vram: 512 MiB, gtt: 108 GiB}
 rocm: 7.1.0

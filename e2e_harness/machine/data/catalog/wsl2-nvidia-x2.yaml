@@ -1,7 +1,6 @@
 # Two RTX 4090 under WSL 2, with no NVIDIA module. Breaks code that expects one line of driver version.
 platform: wsl2
 os: ubuntu-24.04
-kernel: 6.6.87.2-microsoft-standard-WSL2
 driver: {nvidia: {version: "572.60"}}
 gpus:
   - {model: rtx4090, count: 2}
