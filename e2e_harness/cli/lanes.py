@@ -20,7 +20,7 @@ from e2e_harness.lanes.conflicts import conflicts
 from e2e_harness.lanes.coverage import DEFAULT_PATH, Scenario, gaps
 from e2e_harness.lanes.differences import differences
 from e2e_harness.lanes.files import compare, generate
-from e2e_harness.lanes.model import Lanes, Problem
+from e2e_harness.lanes.model import Lanes
 from e2e_harness.selection.requirements import validate
 
 
@@ -41,7 +41,7 @@ def _check(lanes: Lanes) -> int:
     names = [lane.name for lane in lanes.lanes]
     scenarios = list(_scenarios(lanes))
     stale = [problem for file in compare(lanes) for problem in differences(file, names)]
-    problems = [*conflicts(lanes.lanes), *_missing_paths(lanes), *gaps(lanes, scenarios), *stale]
+    problems = [*conflicts(lanes.lanes), *gaps(lanes, scenarios), *stale]
     for problem in problems:
         print(f"{problem.where}: {problem.text}")
     if stale:
@@ -50,13 +50,6 @@ def _check(lanes: Lanes) -> int:
         return ExitStatus.FAILED
     print(f"The workflows and the docs match. Lanes: {len(names)}. Scenarios: {len(scenarios)}.")
     return ExitStatus.OK
-
-
-def _missing_paths(lanes: Lanes) -> Iterator[Problem]:
-    for lane in lanes.lanes:
-        for path in lane.paths:
-            if not (lanes.root / path).exists():
-                yield Problem(lane.where, f"lane {lane.name}: its path {path} does not exist")
 
 
 def _scenarios(lanes: Lanes) -> Iterator[Scenario]:

@@ -39,13 +39,25 @@ def gaps(lanes: Lanes, scenarios: Sequence[Scenario]) -> Iterator[Problem]:
     for lane in lanes.lanes:
         runs = {tier: set(_run_by(lane, tier, lanes.root, scenarios)) for tier in lane.tiers}
         reached.update(*runs.values())
-        if idle := [tier for tier, numbers in runs.items() if not numbers]:
-            cause = f"it runs no scenario in {', '.join(idle)}. Check its tags and paths."
+        for cause in _wasted(lane, lanes.root, runs, scenarios):
             yield Problem(lane.where, f"lane {lane.name}: {cause}")
     for number, scenario in enumerate(scenarios):
         if number not in reached:
             tags = "".join(f" @{name}" for name in scenario.tags.names) or " none"
             yield Problem(scenario.where, f"no lane runs {quoted(scenario.name)}. Its tags:{tags}")
+
+
+def _wasted(
+    lane: Lane, root: Path, runs: dict[Tier, set[int]], scenarios: Sequence[Scenario]
+) -> Iterator[str]:
+    """A GPU lane that ran only simulations would pass without having touched its GPU."""
+    for path in lane.paths:
+        if not (root / path).exists():
+            yield f"its path {path} does not exist"
+    useful = {n for n, each in enumerate(scenarios) if not (lane.has_gpu and each.simulates)}
+    if idle := [tier for tier, numbers in runs.items() if not numbers & useful]:
+        what = "no scenario on its real machine" if lane.has_gpu else "no scenario"
+        yield f"it runs {what} in {', '.join(idle)}. Check its tags and paths."
 
 
 def _run_by(lane: Lane, tier: Tier, root: Path, scenarios: Sequence[Scenario]) -> Iterator[int]:

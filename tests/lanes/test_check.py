@@ -170,3 +170,12 @@ def test_tags_and_paths_decide_what_a_lane_reaches(project):
     project.generate()
     lines = project.check().said.splitlines()
     assert [line.split('"')[1] for line in lines] == ["Slow", "Other"]
+
+
+def test_a_gpu_lane_that_would_only_simulate_is_caught(project):
+    steps = 'Given the simulated machine "no-gpu"'
+    project.write("features/start.feature", f"Feature: F\nScenario: S\n{steps}\n")
+    project.generate()
+    said = project.check().said
+    assert "lane mi300x: it runs no scenario on its real machine" in said
+    assert "lane linux" not in said

@@ -1,5 +1,6 @@
 """A lane's job from its first step to the merged report, and `run --lane` on its own."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from e2e_harness import simulate
+from e2e_harness.cli.lane_entry import enter_lane
 from e2e_harness.lanes.load import load_lanes
 from e2e_harness.lanes.table import behave_command
 
@@ -135,6 +137,15 @@ def test_ci_a_local_run_and_plain_behave_run_the_same(project, github, monkeypat
     plain = shell(command, {})
     assert plain.returncode == 0
     assert "1 scenario passed, 0 failed" in plain.stdout
+
+
+def test_the_time_limit_is_the_runs_and_leaves_the_job_time_to_upload(project):
+    project.add_lanes("x: {runs_on: ubuntu-24.04, timeout: 600, jobs: 3, paths: features/a}")
+    project.generate()
+    run = enter_lane(argparse.Namespace(lane="x", tier=None, sdk=None, lanes=None))
+    assert (round(run.seconds / 3600), run.jobs) == (10, 3)
+    assert run.paths == [project.root / "features/a"]
+    assert project.workflow("hosted")["jobs"]["x"]["timeout-minutes"] == "615"
 
 
 def run_on(machine, project, *args, env=None):

@@ -5,9 +5,11 @@ import json
 import pytest
 
 from e2e_harness import simulate
+from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.prepare.preflight import Wait, preflight
 from e2e_harness.prepare.vram import Memory, Row, memory_of, read_rows
 from e2e_harness.probe.deadline import Output
-from e2e_harness.probe.runner import RunnerGpu
+from e2e_harness.probe.runner import Runner, RunnerGpu
 
 PREFLIGHT = ["e2e-harness", "preflight", "--floor=16GiB", "--ceiling=0.01"]
 
@@ -112,6 +114,16 @@ def test_advisory_excuses_a_missing_tool_but_never_a_full_gpu():
         "warning: preflight: going on, though the floor of 16 GiB is unchecked"
     )
     assert run(amd(), "--advisory")[0] == 1
+
+
+def test_advisory_does_not_excuse_a_full_gpu_whose_tool_then_falls_silent(tmp_path):
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text('#!/bin/sh\necho "0000:05:00.0, 9, 1"\n: > "$0"\n', encoding="utf-8")
+    tool.chmod(0o755)
+    gpu = RunnerGpu("nvidia", 0, "", "H100", pci="0000:05:00.0")
+    wait = Wait(2 * 2**20, ceiling=0.5, interval=0.1, advisory=True)
+    with pytest.raises(HarnessError, match="too little free memory"):
+        preflight(Runner("linux", gpus=(gpu,)), [gpu], wait, {"PATH": str(tmp_path)})
 
 
 @pytest.mark.parametrize("tools", [{}, {"rocm-smi": "real", "amd-smi": "absent"}])
