@@ -81,7 +81,18 @@ def _dispatch(argv: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.configure(parser)
-    return int(command.run(parser.parse_args(rest)))
+    return int(command.run(_parse(parser, rest)))
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Only the first `--` is ours, but argparse would drop one from the user's command too."""
+    first = words.index("--") if "--" in words else len(words)
+    disguised = ["\0" if word == "--" and at > first else word for at, word in enumerate(words)]
+    args = parser.parse_args(disguised)
+    for value in vars(args).values():
+        if isinstance(value, list):
+            value[:] = ["--" if word == "\0" else word for word in value]
+    return args
 
 
 def _overview() -> str:

@@ -53,6 +53,8 @@ class _Composer:
 
     def explain(self, error: yaml.MarkedYAMLError) -> BadInput:
         where = self._where(error.problem_mark)
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and got there first
+            return too_deep(where)
         if re.match(r" *\t", where.text):
             return BadInput("a tab is used to indent", "YAML indents with spaces only.", where)
         cause = f"not valid YAML: {error.problem}"

@@ -1,0 +1,112 @@
+"""Faults and files laid over a running machine."""
+
+import errno
+import os
+import sys
+
+import pytest
+
+from e2e_harness import HarnessError, Unsupported, real_machine, simulate
+from e2e_harness.sandbox import fuse
+
+VERSION = "/sys/module/amdgpu/version"
+
+
+@pytest.fixture(params=["fuse", "seccomp"])
+def mechanism(request, monkeypatch):
+    if request.param == "fuse" and not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("this user cannot open /dev/fuse")
+    if request.param == "seccomp":
+
+        def refuse(*_):
+            raise PermissionError(errno.EACCES, "Permission denied")
+
+        monkeypatch.setattr(fuse, "mount_failing_file", refuse)  # the supervisor is a fork of us
+    return request.param
+
+
+def test_a_change_is_this_scenarios_alone_and_can_be_undone(host, sh):
+    before = sh(host, f"cat {VERSION}; ls /sys/module/amdgpu /etc")
+    host.change({"faults": {VERSION: "missing", "/proc/cpuinfo": "empty", "/dev/kfd": "missing"}})
+    assert sh(host, f"cat /proc/cpuinfo; test ! -e {VERSION} -a ! -e /dev/kfd") == ""
+    with simulate("mi300x-x1") as other:
+        assert sh(other, f"cat {VERSION}; ls /sys/module/amdgpu /etc") == before
+    host.change({"faults": dict.fromkeys([VERSION, "/proc/cpuinfo", "/dev/kfd"])})
+    assert (
+        sh(host, f"test -c /dev/kfd -a -s /proc/cpuinfo; cat {VERSION}; ls /sys/module/amdgpu /etc")
+        == before
+    )
+    assert "Read-only" in host.run(["touch", "/sys/module/amdgpu/new"]).stderr
+
+
+def test_any_path_can_be_written_without_touching_the_host(host, sh, tmp_path):
+    (tmp_path / "real").write_text("real")
+    paths = [
+        "/etc/new.conf",
+        "/brand/new/file",
+        "/etc/hostname",
+        "/run/x/y",
+        f"{tmp_path}/real",
+        "~/a/b",
+    ]
+    for path in paths:
+        host.write(path, b"\xff" + path.encode())
+    for path in paths:
+        assert (
+            host.run(["cat", host.absolute(path)]).out.path.read_bytes() == b"\xff" + path.encode()
+        )
+        assert host.path(path).read_bytes() == b"\xff" + path.encode()
+    assert (tmp_path / "real").read_text() == "real"
+    assert not os.path.exists("/etc/new.conf")
+
+
+def test_the_real_machine_takes_no_change(tmp_path):
+    with real_machine() as host, pytest.raises(HarnessError, match="cannot be changed"):
+        host.write(tmp_path / "outside", "x")
+    assert not (tmp_path / "outside").exists()
+
+
+def test_a_denied_node_is_still_a_character_device(host, sh):
+    host.change({"faults": {"/dev/kfd": "denied"}})
+    assert "Permission denied" in sh(
+        host, "test -c /dev/kfd -a ! -r /dev/kfd && ! head -c1 /dev/kfd 2>&1"
+    )
+
+
+@pytest.mark.parametrize("name", ["EPERM", "EBUSY", "EIO", "EOPNOTSUPP"])
+def test_a_read_fails_with_the_chosen_errno_even_for_a_static_binary(mechanism, need_program, name):
+    with simulate("mi300x-x1") as host:
+        host.change({"faults": {VERSION: name}})
+        opened = f"import os; file = os.open({VERSION!r}, 0); print('open'); os.read(file, 9)"
+        command = host.run([sys.executable, "-c", opened])
+        assert command.stdout == "open\n" and f"[Errno {getattr(errno, name)}]" in command.stderr
+        message = host.run([need_program("busybox"), "cat", VERSION]).stderr
+        assert os.strerror(getattr(errno, name)) in message
+
+
+def test_a_hung_reader_can_be_ended(mechanism):
+    with simulate({"faults": {"/proc/version": "hangs"}}) as host:
+        assert host.run("timeout 0.3 cat /proc/version").exit_status == 124
+        left_hanging = host.start("cat /proc/version")
+        assert left_hanging.wait(0.2) is None
+    assert left_hanging.exit_status == -9
+
+
+def test_a_running_program_meets_a_new_fault_or_we_say_that_it_cannot(mechanism, until):
+    with simulate("mi300x-x1") as host:
+        watcher = host.start(["sh", "-c", f"while cat {VERSION}; do sleep 0.01; done"])
+        until(lambda: watcher.out.size)
+        if mechanism == "seccomp":
+            with pytest.raises(Unsupported, match="already running"):
+                host.change({"faults": {VERSION: "EIO"}})
+        else:
+            host.change({"faults": {VERSION: "EIO"}})
+            assert watcher.wait(30) == 0 and "Input/output error" in watcher.stderr
+
+
+def test_the_reproduce_line_carries_changes_and_variables(host, tmp_path):
+    host.change({"faults": {"lspci": "absent"}, "files": {VERSION: 'it\'s "1"\n'}})
+    host.env["HIP_VISIBLE_DEVICES"] = "0, 1"
+    command = host.run(["sh", "-c", f"cat {VERSION}; command -v lspci; echo $HIP_VISIBLE_DEVICES"])
+    assert command.stdout == 'it\'s "1"\n0, 1\n'
+    assert os.popen(host.reproduce(command)).read() == command.stdout

@@ -1,0 +1,70 @@
+"""Driver calls. features/shapes has the real rocminfo judge them further."""
+
+import errno
+import sys
+
+import pytest
+
+from e2e_harness import Unsupported, simulate
+from e2e_harness.sandbox import seccomp
+
+CALLER = """
+import ctypes, fcntl, os, struct
+def call(path, code, argument):
+    try:
+        fcntl.ioctl(os.open(path, os.O_RDWR), code, argument)
+    except OSError as error:
+        return error.errno
+def info(path, query, layout):
+    out = ctypes.create_string_buffer(struct.calcsize(layout))
+    request = struct.pack("QII16x", ctypes.addressof(out), len(out), query)
+    return call(path, 0x40206445, request) or struct.unpack(layout, out)
+"""
+
+
+def ask(host, expression):
+    command = host.run([sys.executable, "-c", f"{CALLER}print({expression})"], timeout=60)
+    assert command.exit_status == 0, command.stderr
+    return command.stdout.strip()
+
+
+def test_each_render_node_answers_for_its_own_gpu():
+    with simulate({"gpus": [{"model": "mi210"}, {"model": "w7900", "vram_used": "3 GiB"}]}) as host:
+        first, second = (f"/dev/dri/renderD{gpu.render}" for gpu in host.machine.gpus)
+        assert (
+            ask(host, f"info({first!r}, 0x16, 'I'), info({second!r}, 0x16, 'I')")
+            == f"({0x740F},) ({0x7448},)"
+        )
+        assert ask(host, f"info({second!r}, 0x10, 'Q')[0]") == str(3 * 2**30)
+        host.change({"faults": {"gpu 1": "lost"}})
+        assert ask(host, f"info({second!r}, 0x16, 'I')") == str(errno.ENODEV)
+
+
+def test_an_unknown_request_gets_einval_and_is_noted(host):
+    assert ask(host, "call('/dev/kfd', 0xc0584b02, bytearray(88))") == str(errno.EINVAL)
+    assert host.notes == [
+        "This driver call is not simulated, and got EINVAL: /dev/kfd: ioctl 0xc0584b02"
+    ]
+
+
+def test_a_bad_pointer_gets_efault_and_other_files_are_the_kernels(host):
+    assert ask(host, "call('/dev/kfd', 0x80084b01, 8)") == str(errno.EFAULT)
+    assert ask(host, "call('/dev/null', 0x80084b01, bytearray(8))") == str(errno.ENOTTY)
+
+
+def test_a_host_that_cannot_answer_says_so(monkeypatch):
+    def refuse(**_):
+        raise Unsupported("not on this processor")
+
+    monkeypatch.setattr(seccomp, "trap", refuse)
+    with simulate("mi300x-x1") as host:
+        assert host.run("true").exit_status == 0
+        assert host.notes == ["Driver calls are not answered: not on this processor."]
+
+
+@pytest.mark.parametrize("machine", ["no-gpu", "wsl2"])
+def test_no_filter_is_added_without_an_amd_driver(machine, sh):
+    with open("/proc/self/status") as status:
+        own = next(line for line in status if line.startswith("Seccomp_filters")).strip()
+    with simulate(machine) as host:
+        assert sh(host, "grep Seccomp_filters /proc/self/status") == own
