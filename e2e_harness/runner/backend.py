@@ -75,7 +75,8 @@ class Backend(Protocol):
     def busy(self) -> bool:
         """A case is waiting or running."""
 
-    def submit(self, case: Case) -> None: ...
+    def submit(self, case: Case, *, again: bool = False) -> None:
+        """A case that runs `again` goes to the head of the queue."""
 
     def advance(self, seconds: float) -> Iterable[Event]:
         """Start what can start, then wait up to `seconds` for something to finish."""

@@ -36,6 +36,7 @@ def spawn(selection: Selection, job: Job, desk: Desk) -> Child:
         stdout=desk.output.fileno(),
         stderr=subprocess.STDOUT,
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )
 
 

@@ -57,8 +57,8 @@ class LocalBackend:
     def busy(self) -> bool:
         return bool(self._running or self._queue)
 
-    def submit(self, case: Case) -> None:
-        self._queue.add(case)
+    def submit(self, case: Case, *, again: bool = False) -> None:
+        (self._queue.add_first if again else self._queue.add)(case)
 
     def advance(self, seconds: float) -> Iterator[Event]:
         while len(self._running) < self._seats and (case := self._start_next()):

@@ -45,3 +45,4 @@ class Output:
         self._tail = (self._tail + self._reader.read(size - start))[-_KEPT_BYTES:]
         self._size += size
         self._writer.truncate(0)
+        self._writer.seek(0)  # Windows does not append for a process that inherits the file

@@ -62,13 +62,17 @@ class Queue:
     def __init__(self, needs: Callable[[Case], Hashable]) -> None:
         self._needs = needs
         self._lines: defaultdict[Hashable, deque[tuple[int, Case]]] = defaultdict(deque)
-        self._tickets = count()
+        self._tickets = count(1)
 
     def __bool__(self) -> bool:
         return any(self._lines.values())
 
     def add(self, case: Case) -> None:
         self._lines[self._needs(case)].append((next(self._tickets), case))
+
+    def add_first(self, case: Case) -> None:
+        """For a case that has had its turn once already."""
+        self._lines[self._needs(case)].appendleft((-next(self._tickets), case))
 
     def heads(self) -> list[Case]:
         """The first case of each line, the longest waiting first."""

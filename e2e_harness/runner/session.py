@@ -92,7 +92,7 @@ class _Session:
         if retriable and len(self._failures[case.key]) < self._options.retries:
             self._failures[case.key].append(result)
             self._progress.say(f"retrying {_title(case)}: {first_line(result.reason)}", "yellow")
-            self._backend.submit(case)
+            self._backend.submit(case, again=True)
             return
         self._settle(case, result)
         if self._options.fail_fast and result.status.is_failure and not self._stopped:

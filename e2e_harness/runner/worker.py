@@ -48,12 +48,15 @@ class Worker:
     def __init__(self, setting: Setting, *, fork: bool, siblings: Sequence[Worker] = ()) -> None:
         """A forked worker closes its copies of our ends, or it would never see the runner die."""
         context: Any = multiprocessing.get_context("fork" if fork else "spawn")
-        self.connection, theirs = context.Pipe()
-        inherited = [each.connection for each in (self, *siblings)] if fork else []
-        arguments = theirs, inherited, setting, current_run()
-        self._process = context.Process(target=_serve, args=arguments)
-        with theirs:
-            self._process.start()
+        try:
+            self.connection, theirs = context.Pipe()
+            inherited = [each.connection for each in (self, *siblings)] if fork else []
+            arguments = theirs, inherited, setting, current_run()
+            self._process = context.Process(target=_serve, args=arguments)
+            with theirs:
+                self._process.start()
+        except OSError as error:
+            raise HarnessError(f"cannot start another worker: {error}. Try a lower -j.") from None
         self.pid: int = self._process.pid
 
     @property
@@ -88,11 +91,7 @@ class Worker:
         self._process.join(_LAST_WORDS_SECONDS)
         self._process.kill()
         self._process.join()
-        if self._process.exitcode:
-            self._clear_up_after_it()
-
-    def _clear_up_after_it(self) -> None:
-        for run in recorded_runs():
+        for run in recorded_runs():  # it leaves its own only if it was killed, or on Windows
             if run.id.startswith(f"{self.pid}-") and not run.is_alive():
                 end_processes(partial(leftovers.marked, run), grace=0)
                 run.remove()

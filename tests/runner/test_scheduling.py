@@ -72,6 +72,13 @@ def test_retries_are_opt_in_and_a_pass_on_retry_is_flaky(project):
     assert "SIGABRT" in project.results["flaky"]["notes"][0]
 
 
+def test_fail_fast_waits_for_the_retries_and_no_longer(project):
+    project.write({"a": "assert False", "b": "pass"})
+    project.run("-j", 1, "--fail-fast", "--retries", 1)
+    assert project.statuses == {"a": "failed", "b": "not-run"}
+    assert project.results["a"]["attempts"] == 2
+
+
 def test_a_retry_that_is_skipped_does_not_erase_the_failure(project):
     code = "first = not recorded('a'); record('a'); assert not first; context.scenario.skip()"
     project.write({"a": code, "b": "pass"})

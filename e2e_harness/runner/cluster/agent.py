@@ -120,6 +120,7 @@ class _Visit:
         with self._changed:
             if self._closed:
                 raise HarnessError("the run has left this worker")
+            self._idle = [worker for worker in self._idle if worker.exit_status is None]
             worker = self._idle.pop() if self._idle else self._new_worker()
             self._in_use += 1
         try:
@@ -127,8 +128,7 @@ class _Visit:
         finally:
             with self._changed:
                 self._in_use -= 1
-                if worker.exit_status is None:
-                    self._idle.append(worker)
+                self._idle.append(worker)
                 self._changed.notify_all()
 
     def _new_worker(self) -> Worker:

@@ -26,6 +26,7 @@ from e2e_harness.runner.supervisor import INTERRUPTED
 from e2e_harness.sandbox.processes import GRACE_SECONDS
 
 _MOST_LOSSES = 3  # then the scenario is the likely cause, and is kept from the other workers
+_STOPPING_SECONDS = 5
 _REPLACEMENT_SECONDS = 10  # for a nanny to bring back the only worker that could run something
 
 
@@ -57,14 +58,15 @@ class ClusterBackend:
         self._losses: defaultdict[object, list[str]] = defaultdict(list)
         self._last_loss = self._last_roll_call = -float("inf")
         self._stopping = False
+        self._patience_ends = float("inf")
         self._news: list[Event] = [f"Worker {node}" for node in roster.nodes.values()]
 
     @property
     def busy(self) -> bool:
         return bool(self._running or self._queue or self._news)
 
-    def submit(self, case: Case) -> None:
-        self._queue.add(case)
+    def submit(self, case: Case, *, again: bool = False) -> None:
+        (self._queue.add_first if again else self._queue.add)(case)
 
     def advance(self, seconds: float) -> Iterator[Event]:
         try:
@@ -74,6 +76,8 @@ class ClusterBackend:
                 self._start_what_fits()
         except SchedulerLost as error:
             self._give_up(str(error))
+        if self._running and time.monotonic() > self._patience_ends:
+            self._give_up("the run was stopped, and a worker did not answer")
         if not self._news:
             self._collect(seconds)
         while self._news:
@@ -84,6 +88,7 @@ class ClusterBackend:
         return self._queue.drain()
 
     def interrupt(self) -> None:
+        self._patience_ends = time.monotonic() + _STOPPING_SECONDS
         for node in {running.node for running in self._running.values()}:
             self._link.tell(node.member.address, agent.interrupt, node.visit)
 
@@ -174,7 +179,6 @@ class ClusterBackend:
         self._news.append(loss)
         self._last_loss = time.monotonic()
         self._roster.drop(node)
-        again = []
         for future in [each for each, running in self._running.items() if running.node is node]:
             case = self._running.pop(future).case
             cancel(future)
@@ -182,14 +186,15 @@ class ClusterBackend:
             if self._stopping:
                 self._end(case, Status.NOT_RUN, INTERRUPTED)
             elif len(self._losses[case.key]) < _MOST_LOSSES:
-                again.append(case)
+                self.submit(case, again=True)
             else:
                 reason = f"{_MOST_LOSSES} workers were lost while they ran it"
                 self._end(case, Status.ERROR, "\n".join([reason, *self._losses.pop(case.key)]))
-        self._reroute(*again)
+        self._reroute()
 
-    def _reroute(self, *first: Case) -> None:
-        for case in [*first, *self._queue.drain()]:
+    def _reroute(self) -> None:
+        """Cases share a line by the workers that can run them, and those have changed."""
+        for case in self._queue.drain():
             self._queue.add(case)
 
     def _give_up(self, reason: str) -> None:

@@ -40,7 +40,7 @@ class Member(NamedTuple):
 class Link:
     def __init__(self, address: str, tls: Tls) -> None:
         self.address = address
-        for name in ("distributed", "tornado"):  # they log each lost connection with a traceback
+        for name in ("distributed", "tornado", "asyncio"):  # each logs a lost connection at length
             logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
@@ -65,8 +65,7 @@ class Link:
     def harness_version(self, address: str) -> str | None:
         """Asked with the standard library alone, so that any release can answer, and none."""
         question = pkgutil.resolve_name, "e2e_harness:__version__"
-        answers = self._client.run(*question, workers=[address], on_error="return")
-        answer = answers.get(address)
+        answer = self._call(address, _PATIENCE_SECONDS, *question)
         if isinstance(answer, ImportError):
             return None
         if not isinstance(answer, str):
@@ -89,11 +88,16 @@ class Link:
     def tell(self, address: str, function: Callable[..., None], *arguments: object) -> None:
         """Call a quick function at once, however busy the worker is. A lost one is passed over."""
         with suppress(Exception):
-            self._client.run(function, *arguments, workers=[address], on_error="ignore")
+            self._call(address, _FAREWELL_SECONDS, function, *arguments)
 
     def close(self) -> None:
         with suppress(Exception):
             self._client.close(timeout=_FAREWELL_SECONDS)
+
+    def _call(self, address: str, seconds: float, *call: object) -> object:
+        """What the call returned or raised. By itself, Dask waits for ever on a frozen worker."""
+        run = partial(self._client.run, *call, workers=[address], on_error="return")
+        return self._client.sync(run, callback_timeout=seconds).get(address)
 
     def _identity(self) -> Any:
         try:
