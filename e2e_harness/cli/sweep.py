@@ -4,19 +4,20 @@
   e2e-harness sweep --machine 'mi3*,wsl2' --machine ours.yaml --timeout 30 -- mycli info
 
 Crashes and hangs come first. Each group has the `exec` line that repeats it, and a scenario to
-paste. Exits 1 on a crash or a hang, and 5 if no machine could answer the command's calls.
+paste. Exits 1 on a crash or a hang, 5 if no machine could answer the command's calls, and 125 if
+the harness itself failed on some machine.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-import math
 import os
 import sys
 from collections import Counter
 from contextlib import closing
 
+from e2e_harness.cli.numbers import count, seconds
 from e2e_harness.cli.sweep_output import SweepProgress, print_groups, tally
 from e2e_harness.inputs.errors import BadInput, ExitStatus
 from e2e_harness.report.text import plural
@@ -45,14 +46,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--timeout",
-        type=float,
+        type=seconds,
         default=_TIMEOUT,
         metavar="SECONDS",
         help="a command that runs for longer has hung (default: %(default)g)",
     )
     parser.add_argument(
         *("-j", "--jobs"),
-        type=int,
+        type=count,
         default=min(max(os.cpu_count() or 1, _FEWEST_JOBS), _MOST_JOBS),
         metavar="N",
         help="machines at once (default: %(default)s)",
@@ -62,9 +63,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for flag in ("timeout", "jobs"):
-        if not 0 < (value := getattr(args, flag)) < math.inf:
-            raise BadInput(f"--{flag} cannot be {value:g}", "Give a number above 0.")
+    if not args.jobs:
+        raise BadInput("--jobs cannot be 0", "Give a number above 0.")
     machines = choose_machines(args.machine, args.skip)
     sweep = Sweep(args.command, timeout=args.timeout, isolation=args.isolation)
     with closing(SweepProgress(len(machines))) as progress:
@@ -85,4 +85,6 @@ def run(args: argparse.Namespace) -> int:
 
     if counts[Kind.CRASH] or counts[Kind.HANG]:
         return ExitStatus.FAILED
+    if sweep.broke:
+        return ExitStatus.HARNESS_FAILED
     return ExitStatus.NOTHING_RAN if set(counts) == {Kind.NOT_SIMULATED} else ExitStatus.OK

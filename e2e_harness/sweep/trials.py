@@ -12,7 +12,7 @@ from typing import Protocol
 
 from e2e_harness.host.base import Host
 from e2e_harness.host.start import simulate
-from e2e_harness.inputs.errors import BadInput, HarnessError, NotSimulated
+from e2e_harness.inputs.errors import BadInput, HarnessError, NotSimulated, Unsupported
 from e2e_harness.inputs.settings import find_settings
 from e2e_harness.sandbox.launch import CannotStart
 from e2e_harness.sweep.outcome import Kind, Outcome, judge
@@ -35,6 +35,7 @@ class Sweep:
     def __init__(self, argv: Sequence[str], *, timeout: float, isolation: str | None) -> None:
         self.argv = argv
         self.timeout = timeout
+        self.broke = False  # the harness itself failed on some machine
         self.isolations: set[str] = set()
         self.notes: dict[str, None] = {}  # an ordered set of what the hosts could not simulate
         self._isolation = isolation
@@ -76,6 +77,7 @@ class Sweep:
         except BadInput:
             raise
         except HarnessError as error:
+            self.broke |= not isinstance(error, Unsupported)
             return Outcome(machine, Kind.NOT_SIMULATED, str(error), str(error), started=False)
         finally:
             del self._running[machine]

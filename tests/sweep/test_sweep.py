@@ -10,6 +10,9 @@ import time
 import psutil
 import pytest
 
+import e2e_harness
+from e2e_harness import HarnessError, Unsupported
+from e2e_harness.cli.main import main
 from e2e_harness.machine.catalog import catalog_names
 from e2e_harness.sweep.choice import choose_machines
 
@@ -112,6 +115,20 @@ def test_a_crash_after_a_gap_is_ours_and_a_sweep_of_only_gaps_is_not_green(sweep
     assert (status, only["outcome"]) == (5, "not-simulated")
 
 
+@pytest.mark.parametrize(("error", "status"), [(Unsupported, 0), (HarnessError, 125)])
+def test_a_machine_that_does_not_boot_costs_only_itself(monkeypatch, capsys, error, status):
+    def simulate(machine, **options):
+        if machine == "w7900":
+            raise error("it did not boot")
+        return e2e_harness.simulate(machine, **options)
+
+    monkeypatch.setattr("e2e_harness.sweep.trials.simulate", simulate)
+    assert main(["sweep", "-m", "w7900,no-gpu", "--", "true"]) == status
+    printed = capsys.readouterr().out
+    assert "NOT SIMULATED on 1 machine: it did not boot" in printed
+    assert printed.endswith("1 ok, 1 not simulated\n")
+
+
 def test_a_hang_names_the_last_call_on_a_machine_of_your_own(sweep, suite):
     suite({"hung, é.yaml": "{extends: no-gpu, faults: {lspci: hung}}"})
     status, (only,) = sweep("hung, é.yaml", "lspci", "-nn", options=["--timeout", "2"])
@@ -133,7 +150,7 @@ def test_the_default_is_the_whole_catalog_and_patterns_choose_from_it():
         (["-m", "zz*"], "true", "no catalog machine matches"),
         (["-m", "gone.yaml"], "true", "gone.yaml"),
         (["--skip", "*"], "true", "leaves no machine"),
-        (["--timeout", "nan"], "true", "--timeout cannot be nan"),
+        (["--timeout", "nan"], "true", "--timeout: invalid seconds"),
         (["-j", "0"], "true", "--jobs cannot be 0"),
         (["-m", "no-gpu"], "no-such-program", "no-such-program: command not found"),
     ],
