@@ -3,7 +3,9 @@
 import math
 from collections.abc import Mapping
 
+from e2e_harness.fake_tools.overrides import node_error
 from e2e_harness.fake_tools.vllm.config import Config
+from e2e_harness.machine import software
 from e2e_harness.machine.gpu import GIB, Gpu
 from e2e_harness.machine.masks import CUDA, HIP, visible_gpus
 from e2e_harness.machine.model import Machine
@@ -15,15 +17,18 @@ _NO_DEVICE = (
 
 
 class Hardware:
-    """The GPUs that one server can see. vLLM is built for one vendor; here that is the
-    one that VLLM_TARGET_DEVICE names, else the first whose runtime finds a GPU.
+    """The GPUs that one server can see.
+
+    vLLM is built for one vendor. Here that is the one that VLLM_TARGET_DEVICE names, else AMD
+    if its runtime finds a GPU, else NVIDIA.
     """
 
     def __init__(self, machine: Machine, environ: Mapping[str, str]) -> None:
         self._environ = environ
         target = {"rocm": "amd", "cuda": "nvidia"}.get(environ.get("VLLM_TARGET_DEVICE", ""))
         self._vendor = target or ("amd" if machine.runtime_gpus("amd") else "nvidia")
-        self._gpus = visible_gpus(machine.runtime_gpus(self._vendor), environ, self._vendor)
+        reachable = [gpu for gpu in machine.runtime_gpus(self._vendor) if _opens(machine, gpu)]
+        self._gpus = visible_gpus(reachable, environ, self._vendor)
 
     def find_platform(self) -> None:
         """What vLLM does before it has so much as read its arguments."""
@@ -54,6 +59,16 @@ class Hardware:
             )
         for rank, gpu in enumerate(self._gpus[: config.local_gpus]):
             _check_memory(rank, gpu, config["gpu-memory-utilization"])
+
+
+def _opens(machine: Machine, gpu: Gpu) -> bool:
+    """Whether the user gets through to the device: its nodes open and, on WSL, ROCDXG is there."""
+    if machine.wsl:
+        bridged = gpu.vendor != "amd" or "librocdxg.so" in software.libraries(machine)
+        return bridged and not node_error(machine, "/dev/dxg")
+    amd, nvidia = ("kfd", f"dri/renderD{gpu.render}"), ("nvidiactl", f"nvidia{gpu.minor}")
+    nodes = amd if gpu.vendor == "amd" else nvidia
+    return not any(node_error(machine, f"/dev/{node}") for node in nodes)
 
 
 def _check_memory(rank: int, gpu: Gpu, share: float) -> None:

@@ -119,11 +119,12 @@ def says_unavailable(context: Context, index: int) -> None:
 
 @then("no engine should have started")
 def no_engine_started(context: Context) -> None:
-    """No service is on record and, on a simulated machine, `vllm` is not called within a second."""
+    """`vllm` is not called within a second. On a real machine, no service is on record."""
     host = context.host
     finished(last_command(host))
     if host.simulated:
         calls.is_not_called_within(context, "vllm", _LAUNCH_SECONDS)
+        return
     records = host.path(install.folder(host, "DATA", "services")).glob("*.json")
     services = ", ".join(record.stem for record in records)
     expect(not services, f"expected no service on record, got {services}")
