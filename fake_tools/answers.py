@@ -1,0 +1,90 @@
+"""What a tool says on a machine: its fault, else what was planted, else the built-in answer."""
+
+from e2e_harness.fake_tools import faults
+from e2e_harness.fake_tools.outcomes import (
+    Answer,
+    Args,
+    Env,
+    HandOver,
+    NotUnderstood,
+    Outcome,
+)
+from e2e_harness.fake_tools.registry import BUILT_INS, VLLM
+from e2e_harness.machine import software
+from e2e_harness.machine.faults import ToolFaultKind
+from e2e_harness.machine.model import Machine, Tool
+
+__all__ = ["Answer", "answer", "known_calls", "matches", "respond", "stand_in_names"]
+
+ONE_WORD = "*"
+THE_REST = "..."
+
+
+def answer(machine: Machine, tool: str, args: Args, env: Env | None = None) -> Answer | None:
+    """What the stand-in prints. None if it is absent, has no answer, or would run a program."""
+    if tool not in stand_in_names(machine):
+        return None
+    outcome = respond(machine, tool, args, env or {})
+    return outcome if isinstance(outcome, Answer) else None
+
+
+def known_calls(machine: Machine) -> list[tuple[str, tuple[str, ...]]]:
+    """The usual calls to the machine's tools. None of them changes anything."""
+    return [
+        (tool, tuple(call.split()))
+        for tool in stand_in_names(machine)
+        if tool in BUILT_INS
+        for call in BUILT_INS[tool].usual
+    ]
+
+
+def stand_in_names(machine: Machine) -> list[str]:
+    """The tools whose calls are logged, the `real` ones among them."""
+    fault = machine.tool_faults.get(VLLM)
+    no_vllm = machine.tools.get(VLLM, Tool()).mode == "absent" or (
+        fault and fault.kind is ToolFaultKind.ABSENT
+    )
+    return sorted({*software.tools(machine), *([] if no_vllm else [VLLM])})
+
+
+def respond(machine: Machine, tool: str, args: Args, env: Env) -> Outcome | None:
+    """What the stand-in does with a call, or None if nobody planted it. Changes nothing."""
+    fault = machine.tool_faults.get(tool)
+    if fault is None:
+        return _described(machine, tool, args, env)
+    if fault.kind is ToolFaultKind.FAILS:
+        return Answer(fault.stdout, fault.stderr, fault.exit)
+    if fault.kind is ToolFaultKind.DRIVER_NOT_LOADED:
+        return _built_in(faults.without_drivers(machine), tool, args, env)
+    if fault.kind in faults.IN_ITS_OWN_WORDS:
+        return _built_in(machine, tool, args, env)
+    outcome = _described(machine, tool, args, env)
+    if fault.kind is ToolFaultKind.CUT_OFF and isinstance(outcome, Answer):
+        return faults.cut_off(outcome, fault)
+    return outcome
+
+
+def matches(pattern: Args, args: Args) -> bool:
+    """Whether planted `args` fit a call: "*" is one word, and a last "..." the rest, or none."""
+    if pattern and pattern[-1] == THE_REST:
+        pattern, args = pattern[:-1], args[: len(pattern) - 1]
+    return len(pattern) == len(args) and all(
+        wanted in (ONE_WORD, word) for wanted, word in zip(pattern, args, strict=True)
+    )
+
+
+def _described(machine: Machine, tool: str, args: Args, env: Env) -> Outcome | None:
+    described = machine.tools.get(tool, Tool())
+    for planted in described.answers:
+        if matches(planted.args, args):
+            return Answer(planted.stdout, planted.stderr, planted.exit)
+    return HandOver(args) if described.mode == "real" else _built_in(machine, tool, args, env)
+
+
+def _built_in(machine: Machine, tool: str, args: Args, env: Env) -> Outcome | None:
+    if tool not in BUILT_INS:
+        return None
+    try:
+        return BUILT_INS[tool].load()(machine, args, env)
+    except NotUnderstood:
+        return None

@@ -1,0 +1,136 @@
+"""usage: fake-host-tool [--machine MACHINE] TOOL [ARGUMENT...]
+
+Answer as TOOL would on a simulated machine, and log the call. In a scenario the stand-ins on
+PATH run this for you. Outside one, --machine names a catalog machine, a description or a capture.
+"""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from e2e_harness.fake_tools import faults, real, scene
+from e2e_harness.fake_tools.answers import respond, stand_in_names
+from e2e_harness.fake_tools.calls import log_call
+from e2e_harness.fake_tools.outcomes import Answer, Args, HandOver, Loop, Several, Sudo, joined
+from e2e_harness.fake_tools.registry import BUILT_INS, VLLM
+from e2e_harness.machine.faults import ToolFaultKind
+from e2e_harness.machine.model import Machine
+
+NOT_PLANTED = 127
+_BAD_INPUT = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run as `fake-host-tool TOOL ...`, or through a link that has the tool's name."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None and Path(sys.argv[0]).name in BUILT_INS:
+        words.insert(0, Path(sys.argv[0]).name)
+    if words[:1] in (["-h"], ["--help"]):
+        return _say(Answer(f"{__doc__}\nBuilt in: {', '.join(BUILT_INS)}.\n"))
+    if words[:1] == ["--machine"] and len(words) > 2:
+        return _outside(words[1], words[2], words[3:])
+    machine = scene.current_machine()
+    if machine is None or not words or words[0].startswith("-"):
+        return _say(Answer("", f"{__doc__}", _BAD_INPUT))
+    return _call(machine, words[0], words[1:], scene.state_folder())
+
+
+def how_to_plant(tool: str, args: Args) -> str:
+    """The lines of a description that would answer this call."""
+    import json
+
+    name, words = (json.dumps(part, ensure_ascii=False) for part in (tool, list(args)))
+    return (
+        'Plant an answer in the machine\'s description ("*" is any one word, "..." the rest):\n'
+        f'  tools:\n    {name}:\n      - {{args: {words}, stdout: "", stderr: "", exit: 0}}\n'
+    )
+
+
+def _outside(spec: str, tool: str, args: Args) -> int:
+    from e2e_harness.inputs.errors import BadInput
+    from e2e_harness.machine.description import load_machine
+
+    try:
+        machine = load_machine(spec)
+        faults.check(machine)
+    except BadInput as error:
+        return _say(Answer("", f"{error}\n", _BAD_INPUT))
+    return _call(machine, tool, args, None)
+
+
+def _call(machine: Machine, tool: str, args: Args, state: Path | None) -> int:
+    if tool not in stand_in_names(machine):
+        return _say(Answer("", f"fake-host-tool: the machine has no {tool}\n", NOT_PLANTED))
+    outcome = respond(machine, tool, args, os.environ)
+    if outcome is None and tool == VLLM:
+        return _vllm(machine, args, state)
+    why = "nobody planted these arguments"
+    try:
+        outcome = real.located(machine, tool, outcome, contained=_in_namespaces(state))
+    except real.CannotRun as error:
+        outcome, why = None, str(error)
+    fault = machine.tool_faults.get(tool)
+    never_answers = fault is not None and fault.kind in (ToolFaultKind.HUNG, ToolFaultKind.KILLED)
+    if state:
+        log_call(state, tool, args, planted=outcome is not None or never_answers)
+    _take_signals_as_c_does()
+    if fault:
+        faults.suffer(fault)
+    if outcome is None:
+        message = f"fake-host-tool: {tool}: not simulated: {why}.\n{how_to_plant(tool, args)}"
+        return _say(Answer("", message, NOT_PLANTED))
+    return _carry_out(machine, tool, outcome)
+
+
+def _in_namespaces(state: Path | None) -> bool:
+    return state is not None and not scene.host_root()
+
+
+def _vllm(machine: Machine, args: Args, state: Path | None) -> int:
+    from e2e_harness.fake_tools.vllm.cli import main as vllm
+
+    fault = machine.tool_faults.get(VLLM)
+    if fault:
+        if state and fault.kind in (ToolFaultKind.HUNG, ToolFaultKind.KILLED):
+            log_call(state, VLLM, args)
+        faults.suffer(fault)
+    return vllm(list(args))
+
+
+def _carry_out(
+    machine: Machine, tool: str, outcome: Answer | HandOver | Sudo | Loop | Several
+) -> int:
+    fault = machine.tool_faults.get(tool)
+    match outcome:
+        case Answer():
+            return _say(outcome)
+        case Several(parts):
+            done = [p if isinstance(p, Answer) else real.captured(tool, p) for p in parts]
+            return _say(joined(done))
+        case Loop(first, again, seconds):
+            _say(Answer(first))
+            while True:
+                time.sleep(seconds)
+                _say(Answer(again))
+        case _ if fault and fault.kind is ToolFaultKind.CUT_OFF:
+            return _say(faults.cut_off(real.captured(tool, outcome), fault))
+        case _:
+            return _say(real.become(tool, outcome))
+
+
+def _take_signals_as_c_does() -> None:
+    """Die quietly of a closed pipe or Ctrl-C, and let a program that we become do so too."""
+    for name in ("SIGINT", "SIGPIPE", "SIGXFSZ"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
+
+
+def _say(answer: Answer) -> int:
+    for stream, text in ((sys.stderr, answer.stderr), (sys.stdout, answer.stdout)):
+        if stream:  # None when the caller closed it
+            stream.buffer.write(text.encode("utf-8", "surrogateescape"))
+            stream.buffer.flush()
+    return answer.exit

@@ -1,0 +1,56 @@
+"""Read a tool's options as the real one does: any order, combined short flags, long forms."""
+
+import argparse
+from functools import cache
+from typing import Any, NoReturn
+
+from e2e_harness.fake_tools.outcomes import Args, NotUnderstood
+
+_KINDS: dict[str, dict[str, Any]] = {
+    "=": {},
+    "+": {"nargs": "+"},
+    "?": {"nargs": "?", "const": ""},
+    "#": {"action": "count"},
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise NotUnderstood
+
+
+def parse(spec: str, args: Args, *, operands: bool = False) -> dict[str, Any]:
+    """The options that were given, by their last name with no dashes; operands under "".
+
+    `spec` has a word for each option, with `|` between its names. A last `=` takes a value, `+`
+    several and `?` perhaps one, and `#` counts. Anything else raises NotUnderstood.
+    """
+    words = list(args)
+    end = words.index("--") if "--" in words else len(words)
+    namespace, others = _parser(spec).parse_known_args(words[:end])
+    if any(word.startswith("-") and word != "-" for word in others):
+        raise NotUnderstood
+    others += words[end + 1 :]
+    if others and not operands:
+        raise NotUnderstood
+    if [] in vars(namespace).values():  # argparse drops the value of `--name=--`
+        raise NotUnderstood
+    return vars(namespace) | ({"": others} if operands else {})
+
+
+def number(text: str) -> int:
+    """An option's value as a whole number."""
+    try:
+        return int(text)
+    except ValueError:
+        raise NotUnderstood from None
+
+
+@cache
+def _parser(spec: str) -> _Parser:
+    parser = _Parser("tool", add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
+    for word in spec.split():
+        names = word.rstrip("".join(_KINDS)).split("|")
+        kind = _KINDS.get(word[-1], {"action": "store_true"})
+        parser.add_argument(*names, dest=names[-1].lstrip("-"), **kind)
+    return parser

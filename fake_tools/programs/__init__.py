@@ -1,0 +1,1 @@
+"""What each built-in stand-in answers: functions of the machine, the arguments and the variables."""

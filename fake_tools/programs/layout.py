@@ -1,0 +1,22 @@
+"""The long tables and outlines in `layouts/`. They are plain text, so that no call waits for Jinja."""
+
+import os
+from functools import cache
+
+
+@cache
+def layout(name: str) -> tuple[str, ...]:
+    """A layout's lines, less blank ones and comments."""
+    path = os.path.join(os.path.dirname(__file__), "layouts", f"{name}.txt")
+    with open(path, encoding="utf-8") as file:
+        return tuple(line.rstrip() for line in file if line.strip() and not line.startswith("#"))
+
+
+def cells(line: str) -> list[str]:
+    """The columns of a line, which `|` divides."""
+    return [cell.strip() for cell in line.split("|")]
+
+
+def indent(line: str) -> int:
+    """How deep in its outline a line is: two spaces a level."""
+    return (len(line) - len(line.lstrip())) // 2

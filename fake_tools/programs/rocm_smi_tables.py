@@ -1,0 +1,88 @@
+"""rocm-smi's tables: the concise one, the hardware one, and the links between GPUs."""
+
+from collections.abc import Sequence
+
+from e2e_harness.fake_tools.programs.amd_devices import Device, Link, link
+from e2e_harness.fake_tools.programs.rocm_smi_sections import vram_percent
+
+HEADER, FOOTER = "ROCm System Management Interface", "End of ROCm SMI Log"
+_WIDTH = 90
+_ITALIC, _PLAIN = "\x1b[3m", "\x1b[0m"
+_CONCISE = "Device Node IDs _ Temp Power Partitions SCLK MCLK Fan Perf PwrCap VRAM% GPU%"
+_HARDWARE = "GPU,NODE,DID,GUID,GFX VER,GFX RAS,SDMA RAS,UMC RAS,VBIOS,BUS,PARTITION ID"
+
+# By option: what is measured, its name in JSON, and the attribute of a Link.
+MATRICES = {
+    "showtopoweight": ("Weight", "Weight", "weight"),
+    "showtopohops": ("Hops", "Hops", "hops"),
+    "showtopotype": ("Link Type", "Link type", "kind"),
+}
+
+
+def rule(title: str = "", width: int = _WIDTH) -> str:
+    """A line of `=`, always of even length, with the title in its middle."""
+    text = f" {title} " if title else ""
+    return text.ljust(len(text) + len(text) % 2, "=").center(width + width % 2, "=")
+
+
+def concise(devices: Sequence[Device]) -> list[str]:
+    big = bool(devices) and devices[0].power_is_current
+    sensor, power = ("Junction", "Socket") if big else ("Edge", "Avg")
+    head = [name.strip("_") for name in _CONCISE.split()]
+    below = ["", "", "(DID,", "GUID)", f"({sensor})", f"({power})", "(Mem, Compute, ID)", *[""] * 7]
+    first, second, *rows = _aligned([head, below, *(_concise(d, sensor) for d in devices)])
+    width = len(first)
+    body = [first, f"{_ITALIC}{second}{_PLAIN}", rule(width=width), *rows]
+    return _framed("Concise Info", body, width)
+
+
+def hardware(devices: Sequence[Device]) -> list[str]:
+    rows = _aligned([_HARDWARE.split(","), *map(_hardware, devices)])
+    return _framed("Concise Hardware Info", rows, len(rows[0]))
+
+
+def matrix(devices: Sequence[Device], attribute: str) -> list[str]:
+    def cell(found: Link) -> str:
+        return f"{getattr(found, attribute) if found.hops else 0:<13}"
+
+    names = [f"GPU{device.number}" for device in devices]
+    rows = [
+        f"{name:<7}" + "".join(cell(link(device.gpu, other.gpu)) for other in devices)
+        for name, device in zip(names, devices, strict=True)
+    ]
+    return [" " * 7 + "".join(f"{name:<13}" for name in names), *rows]
+
+
+def _framed(title: str, body: list[str], width: int) -> list[str]:
+    return [rule(HEADER, width), rule(title, width), *body, rule(width=width), rule(FOOTER, width)]
+
+
+def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    widths = [max(len(str(cell)) for cell in column) + 2 for column in zip(*rows, strict=True)]
+    return ["".join(map(str.ljust, map(str, row), widths)) for row in rows]
+
+
+def _concise(device: Device, sensor: str) -> list[object]:
+    gpu, values = device.gpu, {**device.values, "percent": vram_percent(device)}
+
+    def shown(name: str, layout: str, otherwise: str = "N/A") -> str:
+        return otherwise if values[name] is None else layout.format(values[name])
+
+    modes = [(mode or "n/a").upper() for mode in (gpu.memory_partition, gpu.partition)]
+    return [
+        *(device.number, gpu.kfd_node, f"{gpu.model.device_id:#06x}, ", gpu.gpu_id),
+        *(shown(f"{sensor.lower()}_temperature", "{:.1f}°C"), shown("power", "{:.1f}W")),
+        ", ".join([*modes, str(gpu.partition_id)]),
+        *(shown("clock", "{}Mhz", "None"), shown("memory_clock", "{}Mhz", "None")),
+        *(shown("fan", "{:.1f}%", "0%"), "auto", shown("power_cap", "{:.1f}W", "Unsupported")),
+        *(shown("percent", "{}%"), shown("utilization", "{}%", "Unsupported")),
+    ]
+
+
+def _hardware(device: Device) -> list[object]:
+    gpu = device.gpu
+    return [
+        *(device.number, gpu.kfd_node, f"{gpu.model.device_id:#06x}", gpu.gpu_id, gpu.gfx),
+        *["ENABLED" if gpu.model.xgmi else "N/A"] * 3,
+        *(gpu.model.vbios or "N/A", device.bdf.upper(), gpu.partition_id),
+    ]

@@ -1,0 +1,57 @@
+"""sudo: it asks for no password and grants nothing, but stand-ins below it answer as to root."""
+
+import re
+from dataclasses import replace
+
+from e2e_harness.fake_tools.options import parse
+from e2e_harness.fake_tools.outcomes import Answer, Args, Env, NotUnderstood, Sudo, printed
+from e2e_harness.machine.masks import MASK_VARIABLES
+from e2e_harness.machine.model import Machine, User
+
+_AS_ROOT = "E2E_AS_ROOT"
+_ROOT = User("root", 0, 0, (), "/root")
+_OPTIONS = """
+    -n|--non-interactive -E|--preserve-env -H|--set-home -S|--stdin -A|--askpass -u|--user=
+    -p|--prompt= -k|--reset-timestamp -K|--remove-timestamp -v|--validate -V|--version
+"""
+_TAKES_NEXT_WORD = re.compile(r"-[nEHSAk]*[up]|--user|--prompt")
+_ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
+
+
+def as_caller(machine: Machine, env: Env) -> Machine:
+    """The machine with root for its user, if sudo started this tool."""
+    return replace(machine, user=_ROOT) if env.get(_AS_ROOT) else machine
+
+
+def sudo(machine: Machine, args: Args, env: Env) -> Answer | Sudo:
+    options, command = _split(args)
+    kept = [word for word in options if word.startswith("--preserve-env=")]
+    given = parse(_OPTIONS, [word for word in options if word not in kept])
+    if given.get("user", "root") not in ("root", "#0", machine.user.name):
+        raise NotUnderstood
+    # sudo resets the environment. Of all that it drops, the masks are what tools would notice.
+    names = {name for word in kept for name in word.partition("=")[2].split(",")}
+    dropped = () if "preserve-env" in given else set(MASK_VARIABLES) - names
+    changes: dict[str, str | None] = dict.fromkeys(dropped)
+    changes[_AS_ROOT] = None if given.get("user") == machine.user.name else "1"
+    changes["SUDO_USER"] = machine.user.name
+    while command and (assignment := _ASSIGNMENT.fullmatch(command[0])):
+        changes[assignment[1]] = assignment[2]
+        del command[0]
+    if "version" in given:
+        return printed("Sudo version 1.9.15p5")
+    if command and command != ["true"]:
+        return Sudo(command, changes)
+    if command or given.keys() & {"validate", "reset-timestamp", "remove-timestamp"}:
+        return Answer()
+    raise NotUnderstood
+
+
+def _split(args: Args) -> tuple[list[str], list[str]]:
+    """sudo's own options, which end at the first word that is none, and the command."""
+    end = 0
+    while end < len(args) and args[end].startswith("-"):
+        if args[end] == "--":
+            return list(args[:end]), list(args[end + 1 :])
+        end += 2 if _TAKES_NEXT_WORD.fullmatch(args[end]) else 1
+    return list(args[:end]), list(args[end:])

@@ -1,0 +1,146 @@
+"""The executables that stand in for a machine's tools.
+
+Each is a short `sh` script. It answers planted and usual calls with builtins alone, and hands
+any other call to `fake-host-tool`, which works the answer out from the machine.
+"""
+
+import site
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from shlex import join, quote
+
+import e2e_harness
+from e2e_harness.fake_tools import faults
+from e2e_harness.fake_tools.answers import ONE_WORD, THE_REST, respond, stand_in_names
+from e2e_harness.fake_tools.calls import shell_logger
+from e2e_harness.fake_tools.outcomes import Answer, Args, lines
+from e2e_harness.fake_tools.overrides import is_overridden
+from e2e_harness.fake_tools.registry import BUILT_INS, HIDDEN_TOOLS
+from e2e_harness.fake_tools.scene import BIN, FOLDER, HOST_ROOT, SCRIPT_START, STATE
+from e2e_harness.machine import software
+from e2e_harness.machine.entries import Entry, Kind
+from e2e_harness.machine.model import Machine, Tool
+
+__all__ = ["HIDDEN_TOOLS", "launcher", "stand_in_names", "stand_ins"]
+
+_ANSWERS = f"{FOLDER}/answers"
+_LONGEST_INLINE = 512  # characters; sh would parse a longer answer on its way to every later one
+_HOSTS_FOLDERS = ("/usr/bin/", "/usr/sbin/")
+_SOURCE = "stand-ins"
+
+# `env -i` drops $E2E_HOST_ROOT, so the script's own path is asked first.
+_PROLOGUE = f"""{SCRIPT_START}\
+e2e_root=${{0%{BIN}/*}}
+until [ -d "$e2e_root{STATE}" ]; do
+  case $e2e_root in */*) e2e_root=${{e2e_root%/*}};; *) e2e_root=${HOST_ROOT}; break;; esac
+done
+"""
+# Scripts run `stat` in loops, nearly always on files that are no devices.
+_PLAIN_STAT = """\
+case "$PWD $*" in *dev*) ;; *) [ -x /usr/bin/stat ] && log "$@" && exec /usr/bin/stat "$@";; esac
+"""
+
+
+def stand_ins(machine: Machine) -> list[Entry]:
+    """The stand-ins and their data. Raises BadInput for a fault that a tool cannot have."""
+    faults.check(machine)
+    entries = [Entry(path, Kind.DIR, 0o555, source=_SOURCE) for path in (FOLDER, BIN, _ANSWERS)]
+    for tool in stand_in_names(machine):
+        entries += _stand_in(machine, tool)
+    for tool, path in software.tools(machine).items():
+        if not path.startswith(_HOSTS_FOLDERS) and not is_overridden(machine, path):
+            entries.append(_file(path, f'{_PROLOGUE}exec "$e2e_root"{BIN}/{quote(tool)} "$@"\n'))
+    return entries
+
+
+@cache
+def launcher() -> str:
+    """The shell words that start `fake-host-tool`. Cached stand-ins are stale when they change.
+
+    The scenario's variables must not sway the interpreter, hence -I. That also forgets
+    PYTHONPATH and the user's site, either of which may be where the harness is installed.
+    """
+    code = f"import sys; sys.path.append({str(Path(e2e_harness.__file__).parent.parent)!a}); "
+    if site.USER_SITE in sys.path:
+        code += f"import site; site.addsitedir({site.USER_SITE!a}); "
+    code += "from e2e_harness.fake_tools.host_tool import main; sys.exit(main())"
+    return join([sys.executable, "-I", "-X", "utf8", "-c", code])
+
+
+class _Unset(Mapping[str, str]):
+    """An empty environment that notes the variables on which an answer depends."""
+
+    def __init__(self) -> None:
+        self.asked: dict[str, None] = {}
+
+    def __getitem__(self, name: str) -> str:
+        self.asked[name] = None
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+
+def _stand_in(machine: Machine, tool: str) -> Iterator[Entry]:
+    logger = shell_logger(f'"$e2e_root"{STATE}', quote(tool))
+    script = f"{_PROLOGUE}log() {{ {logger}; }}\n"
+    for number, (condition, answer) in enumerate(_fixed_answers(machine, tool)):
+        reply = _reply(answer)
+        if len(reply) > _LONGEST_INLINE:
+            path = f"{_ANSWERS}/{tool}.{number}"
+            yield _file(path, reply, 0o444)
+            reply = f'. "$e2e_root"{quote(path)}'
+        script += f'if {condition}; then log "$@"; {reply}; fi\n'
+    if tool == "stat" and tool not in machine.tool_faults and tool not in machine.tools:
+        script += _PLAIN_STAT
+    script += lines(
+        [
+            f'[ -z "$e2e_root" ] || export {HOST_ROOT}="$e2e_root"',
+            f'exec {launcher()} {quote(tool)} "$@"',
+        ]
+    )
+    yield _file(f"{BIN}/{tool}", script)
+
+
+def _fixed_answers(machine: Machine, tool: str) -> Iterator[tuple[str, Answer]]:
+    """Shell conditions with their answers, in order, for as long as sh can give them."""
+    if tool in machine.tool_faults:
+        return
+    for planted in machine.tools.get(tool, Tool()).answers:
+        if "\0" in "".join([*planted.args, planted.stdout, planted.stderr]):
+            return
+        yield _condition(planted.args), Answer(planted.stdout, planted.stderr, planted.exit)
+    for call in BUILT_INS[tool].usual if tool in BUILT_INS else ():
+        env = _Unset()
+        answer = respond(machine, tool, call.split(), env)
+        if isinstance(answer, Answer) and "\0" not in answer.stdout:
+            unset = "".join(f"${{{name}+set}}" for name in env.asked)
+            yield _condition(call.split()) + (f' && [ -z "{unset}" ]' if unset else ""), answer
+
+
+def _condition(pattern: Args) -> str:
+    """`answers.matches`, in sh."""
+    open_ended = bool(pattern) and pattern[-1] == THE_REST
+    words = pattern[:-1] if open_ended else pattern
+    tests = [f"[ $# {'-ge' if open_ended else '='} {len(words)} ]"]
+    tests += [
+        f'[ "${{{place}}}" = {quote(word)} ]'
+        for place, word in enumerate(words, 1)
+        if word != ONE_WORD
+    ]
+    return " && ".join(tests)
+
+
+def _reply(answer: Answer) -> str:
+    commands = [f"printf %s {quote(answer.stderr)} >&2"] if answer.stderr else []
+    commands += [f"printf %s {quote(answer.stdout)}"] if answer.stdout else []
+    return "; ".join([*commands, f"exit {answer.exit}"])
+
+
+def _file(path: str, text: str, mode: int = 0o555) -> Entry:
+    return Entry(path, Kind.FILE, mode, text.encode("utf-8", "surrogateescape"), _SOURCE)
