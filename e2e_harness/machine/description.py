@@ -7,11 +7,12 @@ from e2e_harness.inputs.errors import quoted, unknown
 from e2e_harness.inputs.located import Node, from_value
 from e2e_harness.machine import fields, read_host, read_overrides, software
 from e2e_harness.machine.describe import describe
-from e2e_harness.machine.faults import ToolFaultKind
+from e2e_harness.machine.faults import IN_ITS_OWN_WORDS, ToolFaultKind
 from e2e_harness.machine.gpu import GIB, MIB
 from e2e_harness.machine.model import GpuState, Machine, Platform
 from e2e_harness.machine.read_boards import read_boards
 from e2e_harness.machine.read_devices import Devices, usual_vram_used
+from e2e_harness.machine.read_displays import read_displays
 from e2e_harness.machine.sources import IN_CODE, Sources, Spec, merge
 
 __all__ = ["amend", "describe", "load_machine"]
@@ -25,12 +26,7 @@ KEYS = (
 _WSL_KERNEL = "6.6.87.2-microsoft-standard-WSL2"
 _ARCHES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 _CONTAINERS = ("docker", "podman", "kubernetes")
-_GPU_TOOLS = ("amd-smi", "nvidia-smi", "rocm-smi", "rocminfo")
-_TOOLS_WITH = {
-    ToolFaultKind.DRIVER_NOT_LOADED: (*_GPU_TOOLS, "rocm_agent_enumerator"),
-    ToolFaultKind.VERSION_MISMATCH: ("nvidia-smi",),
-    ToolFaultKind.NOT_AVAILABLE: ("amd-smi", "nvidia-smi", "rocm-smi"),
-}
+_SERVER = "vllm"  # a stand-in on every machine, though no package brings it
 _read_package = fields.matching(r"\w[\w.+:-]{0,127}", "a package's name", "amdgpu-dkms")
 
 
@@ -83,7 +79,7 @@ def _hardware(said: dict[str, Node]) -> Machine:
     cpu = read_host.read_cpu(said.get("cpu"), arch)
     memory = fields.optional(said.get("memory"), _memory, 64 * GIB)
     boards = read_boards(said.get("gpus"), said.get("models"))
-    gpus, displays = Devices(cpu, memory).place(boards, said.get("displays"))
+    gpus, displays = Devices(cpu, memory).place(boards, read_displays(said.get("displays")))
     kernel = _WSL_KERNEL if on_wsl else kernel
     return Machine(
         platform=platform,
@@ -163,13 +159,14 @@ def _with_state(machine: Machine, index: int | None, state: GpuState, where: Nod
 
 
 def _check_tool_fault(machine: Machine, name: str, kind: ToolFaultKind, where: Node) -> None:
-    present = software.tools(machine)
+    present = [*software.tools(machine), _SERVER]
     if name not in present:
         hint = unknown("tool", name, present).remedy
         remedy = f'{hint} A path starts with /, and a GPU is named like "gpu 0".'
         raise where.key_error(f"this fault matches nothing: no tool {quoted(name)} here", remedy)
-    if name not in _TOOLS_WITH.get(kind, (name,)):
-        remedy = f"Only {', '.join(_TOOLS_WITH[kind])} can. Choose a failure with {{fails: ...}}."
+    if name not in IN_ITS_OWN_WORDS.get(kind, (name,)):
+        able = ", ".join(IN_ITS_OWN_WORDS[kind])
+        remedy = f"Only {able} can. For any tool, write {{fails: {{exit: 1, stderr: TEXT}}}}."
         raise where.error(f"{name} cannot have the fault {kind}", remedy)
 
 

@@ -30,6 +30,16 @@ class ToolFaultKind(StrEnum):
     NOT_AVAILABLE = "not-available"  # `fields` have no value
 
 
+_MONITORS = ("amd-smi", "nvidia-smi", "rocm-smi")
+
+# The faults that only a tool itself can word, and the tools that can have each.
+IN_ITS_OWN_WORDS = {
+    ToolFaultKind.DRIVER_NOT_LOADED: (*_MONITORS, "lsmod", "rocm_agent_enumerator", "rocminfo"),
+    ToolFaultKind.VERSION_MISMATCH: ("nvidia-smi",),
+    ToolFaultKind.NOT_AVAILABLE: _MONITORS,
+}
+
+
 @dataclass(frozen=True)
 class ToolFault:
     """A tool's fault. Each kind reads only the fields that its comment names."""

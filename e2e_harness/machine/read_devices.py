@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from e2e_harness.inputs.located import Node
-from e2e_harness.machine import fields, tables
+from e2e_harness.machine import fields
 from e2e_harness.machine.gpu import MIB, Gpu, GpuState, PciAddress
 from e2e_harness.machine.model import Cpu, Display
 from e2e_harness.machine.numbering import Pool
-from e2e_harness.machine.pci import VENDOR_NAMES
 from e2e_harness.machine.read_boards import Board, read_mig
+from e2e_harness.machine.read_displays import UnplacedDisplay
 from e2e_harness.machine.read_overrides import read_gpu_state
-
-MOST_DISPLAYS = 64
 
 _FIRST_RENDER = 128
 _LARGEST_MINOR = 2**20 - 1
@@ -44,17 +42,11 @@ class Devices:
         self._next |= {"render": _FIRST_RENDER, "kfd_node": cpu.numa_nodes}
 
     def place(
-        self, boards: list[Board], displays: Node | None
+        self, boards: list[Board], displays: list[UnplacedDisplay]
     ) -> tuple[tuple[Gpu, ...], tuple[Display, ...]]:
-        rows = [_display_row(item) for item in (displays.items() if displays else [])]
-        if displays and len(rows) > MOST_DISPLAYS:
-            raise displays.error(f"the limit is {MOST_DISPLAYS} displays", "Describe fewer.")
-        for row in rows:
-            said = fields.given(row).items()
-            self._claim({key: [node] for key, node in said if not _is_switch(key, node)})
-        for board in boards:
-            self._claim(board.said)
-        placed = tuple(map(self._display, rows))
+        for said in (*(display.said for display in displays), *(board.said for board in boards)):
+            self._claim(said)
+        placed = tuple(map(self._display, displays))
         gpus = [gpu for n, board in enumerate(boards) for gpu in self._gpus(board, n, len(boards))]
         return _in_kfd_order(gpus), placed
 
@@ -82,32 +74,20 @@ class Devices:
             self._next[key] = start
         return numbers
 
-    def _address(self, stated: Node | None, buses: Iterator[int]) -> PciAddress:
+    def _address(self, stated: list[Node] | None, buses: Iterator[int]) -> PciAddress:
         if stated:
-            return fields.pci_address(stated)
+            return fields.pci_address(stated[0])
         addresses = (PciAddress(*divmod(bus, 256)) for bus in buses)
         return self._pci.take(addresses)
 
-    def _display(self, row: Node) -> Display:
-        values = fields.read_fields(row, _DISPLAY_FIELDS)
-        said = row.mapping()
-        renders = values.pop("render", True)
-        stated = [said["render"]] if not isinstance(renders, bool) else []
-        vendor_id, device_id = values["vendor_id"], values["device_id"]
-        defaults = {
-            "name": f"{vendor_id:04x}-{device_id:04x}",
-            "vendor_name": VENDOR_NAMES.get(vendor_id, f"Vendor {vendor_id:04x}"),
-            "pci_name": f"Device {device_id:04x}",
-            "pci_class": 0x0300,
-            "revision": 0,
-            "driver": "simple-framebuffer",
-        }
-        numbers = {
-            "pci": values.get("pci") or self._address(None, itertools.count(2)),
-            "card": self._run("card", [said["card"]] if "card" in values else [], 1)[0],
-            "render": self._run("render", stated, 1)[0] if renders else None,
-        }
-        return Display(**defaults | values | numbers)
+    def _display(self, display: UnplacedDisplay) -> Display:
+        said = display.said
+        return Display(
+            **display.facts,
+            pci=self._address(said.get("pci"), itertools.count(2)),
+            card=self._run("card", said.get("card", []), 1)[0],
+            render=self._run("render", said.get("render", []), 1)[0] if display.renders else None,
+        )
 
     def _gpus(self, board: Board, position: int, boards: int) -> Iterator[Gpu]:
         first = self._board(board, position, boards)
@@ -140,7 +120,7 @@ class Devices:
     def _board(self, board: Board, position: int, boards: int) -> Gpu:
         """A board as a Gpu that still lacks what differs between its partitions."""
         model, amd = board.model, board.model.vendor == "amd"
-        pci = self._address(board.get("pci"), _buses(position, boards))
+        pci = self._address(board.said.get("pci"), _buses(position, boards))
         nodes = self._cpu.numa_nodes
         numa_node = fields.optional(
             board.get("numa_node"), fields.between(-1, nodes - 1), position * nodes // boards
@@ -228,30 +208,3 @@ def _digest(text: str) -> int:
 
 def _uuid(text: str) -> uuid.UUID:
     return uuid.UUID(int=_digest(text))
-
-
-def _is_switch(key: str, node: Node) -> bool:
-    return key == "render" and not node.text()[:1].isdigit()
-
-
-def _display_row(item: Node) -> Node:
-    """A display is a name, or a map whose `model` is one, or a map that gives its own ids."""
-    if item.is_map:
-        item.mapping([*_DISPLAY_FIELDS, "model"])
-        said = {"extends" if key == "model" else key: v for key, v in item.mapping().items()}
-        item = Node(said, item.where)
-    row = tables.resolve_row(item, tables.table("displays"), "display")
-    if not {"vendor_id", "device_id"} <= fields.given(row).keys():
-        raise item.error("this display has no model", "Give a model, or vendor_id and device_id.")
-    return row
-
-
-_DISPLAY_FIELDS: dict[str, fields.Reader] = {
-    **dict.fromkeys(("vendor_id", "device_id", "pci_class"), fields.pci_id),
-    **dict.fromkeys(("name", "vendor_name", "pci_name"), fields.line),
-    "revision": fields.pci_revision,
-    "driver": fields.file_name,
-    "pci": fields.pci_address,
-    "card": Node.integer,
-    "render": lambda node: node.boolean() if _is_switch("render", node) else node.integer(),
-}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 from e2e_harness.inputs.errors import quoted
 from e2e_harness.inputs.located import Node
@@ -16,6 +17,7 @@ _CPU_MODELS = {
     "GenuineIntel": "Intel(R) Xeon(R) Platinum 8468",
     "ARM": "Neoverse-N1",
 }
+_USUAL_CPU: dict[str, Any] = {"cores": 8, "threads": 1, "clock": 2750}
 _CPU_VENDORS = {"amd": "AuthenticAMD", "intel": "GenuineIntel"} | {v: v for v in _CPU_MODELS}
 
 _MODULES = {"amd": "amdgpu", "nvidia": "nvidia"}
@@ -46,7 +48,7 @@ def read_os(node: Node) -> tuple[Os, str]:
     )
     release = values.setdefault("release", {"NAME": "Linux", "ID": "linux"})
     family = f"{release.get('ID')} {release.get('ID_LIKE')}".split()
-    defaults = {
+    defaults: dict[str, Any] = {
         "name": "-".join(release[key] for key in ("ID", "VERSION_ID") if key in release),
         "packaging": "rpm" if {"fedora", "rhel", "suse", "azurelinux"} & set(family) else "deb",
         "compiler": "gcc (GCC) 13.2.0, GNU ld (GNU Binutils) 2.42",
@@ -84,8 +86,9 @@ def read_cpu(node: Node | None, arch: str) -> Cpu:
     by_model = "GenuineIntel" if "Intel" in values.get("model", "") else "AuthenticAMD"
     vendor = values.setdefault("vendor", "ARM" if arch == "aarch64" else by_model)
     sockets = values.setdefault("sockets", 1)
-    defaults = {"model": _CPU_MODELS[vendor], "cores": 8, "threads": 1, "clock": 2750}
-    cpu = Cpu(**defaults | {"numa_nodes": min(sockets, MOST_NUMA_NODES)} | values)
+    values.setdefault("numa_nodes", min(sockets, MOST_NUMA_NODES))
+    values.setdefault("model", _CPU_MODELS[vendor])
+    cpu = Cpu(**_USUAL_CPU | values)
     if node and cpu.count > MOST_CPUS:
         cause = f"{cpu.count} CPUs are over the limit of {MOST_CPUS}"
         raise node.error(cause, "`cores` counts one socket's cores, and `threads` one core's.")
@@ -154,6 +157,7 @@ def _groups(node: Node) -> tuple[str, ...]:
 def read_wsl(node: Node | None, driver: Node | None) -> Wsl:
     """The GPU's driver is Windows', so to have none is to have no /dev/dxg."""
     said = _driver(_by_vendor(driver).get("default"))
-    dxg = said.get("state") not in (DriverState.ABSENT, DriverState.NOT_LOADED)
     flags = dict.fromkeys(("dxg", "rocdxg", "interop"), Node.boolean)
-    return Wsl(**{"dxg": dxg} | fields.read_fields(node, {"distro": fields.line, **flags}))
+    values = fields.read_fields(node, {"distro": fields.line, **flags})
+    values.setdefault("dxg", said.get("state") not in (DriverState.ABSENT, DriverState.NOT_LOADED))
+    return Wsl(**values)

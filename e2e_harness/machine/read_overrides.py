@@ -48,7 +48,7 @@ def _tool(node: Node) -> Tool:
 
 def _planted(node: Node) -> Planted:
     values = fields.read_fields(node, {"args": _arguments, **_STREAMS})
-    return Planted(**{"args": ()} | values)
+    return Planted(values.pop("args", ()), **values)
 
 
 def _arguments(node: Node) -> tuple[str, ...]:

@@ -50,7 +50,8 @@ class Sources:
             cause = f"extends is over the depth limit of {limits.EXTENDS_DEPTH}"
             raise BadInput(cause, "Merge some of the files.", where)
         self.read.append(real)
-        node = capture.load_capture(path) if capture.is_capture(path) else load_yaml(path)
+        captured = path.is_file() and capture.is_capture(path)  # a pipe can be read only once
+        node = capture.load_capture(path) if captured else load_yaml(path)
         return self._extended(node, path.parent, (*chain, real))
 
     def _extended(self, node: Node, base: Path, chain: tuple[Path, ...]) -> Node:
