@@ -11,7 +11,7 @@ from e2e_harness.fake_tools.outcomes import (
 )
 from e2e_harness.fake_tools.registry import BUILT_INS, VLLM
 from e2e_harness.machine import software
-from e2e_harness.machine.faults import ToolFaultKind
+from e2e_harness.machine.faults import IN_ITS_OWN_WORDS, ToolFaultKind
 from e2e_harness.machine.model import Machine, Tool
 
 __all__ = ["Answer", "answer", "known_calls", "matches", "respond", "stand_in_names"]
@@ -56,7 +56,7 @@ def respond(machine: Machine, tool: str, args: Args, env: Env) -> Outcome | None
         return Answer(fault.stdout, fault.stderr, fault.exit)
     if fault.kind is ToolFaultKind.DRIVER_NOT_LOADED:
         return _built_in(faults.without_drivers(machine), tool, args, env)
-    if fault.kind in faults.IN_ITS_OWN_WORDS:
+    if fault.kind in IN_ITS_OWN_WORDS:
         return _built_in(machine, tool, args, env)
     outcome = _described(machine, tool, args, env)
     if fault.kind is ToolFaultKind.CUT_OFF and isinstance(outcome, Answer):

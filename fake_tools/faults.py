@@ -1,4 +1,4 @@
-"""Tool faults: which tools can have which, and what the general ones do."""
+"""What tool faults do to an answer, and to the process that gives it."""
 
 import os
 import signal
@@ -9,29 +9,14 @@ from e2e_harness.fake_tools.outcomes import Answer
 from e2e_harness.machine.faults import ToolFault, ToolFaultKind
 from e2e_harness.machine.model import DriverState, Machine
 
-_MONITORS = ("amd-smi", "nvidia-smi", "rocm-smi")
-
-# The faults that only a tool's own code can word, and the tools that can have each.
-IN_ITS_OWN_WORDS = {
-    ToolFaultKind.DRIVER_NOT_LOADED: (*_MONITORS, "lsmod", "rocm_agent_enumerator", "rocminfo"),
-    ToolFaultKind.VERSION_MISMATCH: ("nvidia-smi",),
-    ToolFaultKind.NOT_AVAILABLE: _MONITORS,
-}
 READINGS = ("clocks", "fan", "memory", "power", "temperature", "utilization")
 
 
 def check(machine: Machine) -> None:
-    """Raise BadInput for a fault that its tool cannot have."""
-    from e2e_harness.inputs.errors import BadInput, unknown
+    """Raise BadInput if `not-available` names a field that its tool lacks."""
+    from e2e_harness.inputs.errors import unknown
 
     for tool, fault in machine.tool_faults.items():
-        able = IN_ITS_OWN_WORDS.get(fault.kind, (tool,))
-        if tool not in able:
-            raise BadInput(
-                f'{tool} has no "{fault.kind}" failure of its own',
-                f"Only {', '.join(able)} can have it. For any tool, choose what it prints: "
-                "{kind: fails, stderr: TEXT, exit: 1}.",
-            )
         for field in fault.fields:
             if field not in _fields(tool):
                 raise unknown(f"field of {tool}", field, _fields(tool))

@@ -6,7 +6,7 @@ A stand-in reads no files, so it asks here: `/dev/kfd: denied` must stop rocminf
 from fnmatch import fnmatchcase
 
 from e2e_harness.machine.faults import PathFault
-from e2e_harness.machine.model import Machine
+from e2e_harness.machine.model import File, Machine
 from e2e_harness.machine.nodes import device_nodes, open_error
 
 _ERRNOS = {PathFault.MISSING: "ENOENT", PathFault.DENIED: "EACCES"}
@@ -15,9 +15,9 @@ _STILL_OPENS = (PathFault.EMPTY, PathFault.GARBAGE, PathFault.HANGS)
 
 def path_fault(machine: Machine, *spellings: str) -> PathFault | None:
     """The fault on a file, or on a folder above it. `files: {PATH: null}` counts as missing."""
-    gone = {
-        path: PathFault.MISSING for path, file in machine.files.items() if file.kind == "absent"
-    }
+    if not machine.files and not machine.path_faults:
+        return None
+    gone = {path: fault for path, file in machine.files.items() if (fault := _as_fault(file))}
     for pattern, fault in (gone | machine.path_faults).items():
         if any(_covers(pattern, path) for path in spellings):
             return fault
@@ -29,7 +29,7 @@ def file_text(machine: Machine, usual: str | None, *spellings: str) -> str | Non
     if path_fault(machine, *spellings):
         return None
     for path in spellings:
-        if path in machine.files:
+        if path in machine.files and machine.files[path].kind == "file":
             return machine.files[path].content.decode("utf-8", "replace").partition("\n")[0]
     return usual
 
@@ -47,6 +47,12 @@ def is_overridden(machine: Machine, path: str) -> bool:
     """Whether the description has the last word on this path."""
     spellings = {path, path.replace(machine.rocm_path or "/opt/rocm", "/opt/rocm")}
     return bool(path_fault(machine, *spellings) or spellings & machine.files.keys())
+
+
+def _as_fault(file: File) -> PathFault | None:
+    if file.kind == "absent":
+        return PathFault.MISSING
+    return PathFault.DENIED if file.mode == 0 else None
 
 
 def _covers(pattern: str, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""Running a real program from a stand-in: a `real` tool, a plain `stat`, or what `sudo` is given."""
+"""Real programs that a stand-in runs: a `real` tool, a plain `stat`, or `sudo`'s command."""
 
 import os
 

@@ -1,1 +1,1 @@
-"""What each built-in stand-in answers: functions of the machine, the arguments and the variables."""
+"""What each built-in stand-in answers, as a function of the machine, arguments and variables."""

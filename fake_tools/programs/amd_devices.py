@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from e2e_harness.fake_tools.faults import unavailable
 from e2e_harness.fake_tools.overrides import file_text, path_fault
+from e2e_harness.machine import kfd
 from e2e_harness.machine.model import DriverState, Gpu, GpuState, Machine
 from e2e_harness.machine.pci import pci_devices
 from e2e_harness.machine.sensors import readings
@@ -19,15 +20,15 @@ _NEWEST_ROCM = (7, 2)  # for a tool that was asked for with no ROCm install
 _SOURCES = {
     "utilization": ("utilization", "gpu_busy_percent"),
     "memory_utilization": ("utilization", "mem_busy_percent"),
-    "edge_temperature": ("temperature", "hwmon/*/temp1_input"),
-    "junction_temperature": ("temperature", "hwmon/*/temp2_input"),
-    "memory_temperature": ("temperature", "hwmon/*/temp3_input"),
-    "power": ("power", "hwmon/*/power1_average"),
-    "power_cap": ("power", "hwmon/*/power1_cap"),
-    "voltage": ("power", "hwmon/*/in0_input"),
+    "edge_temperature": ("temperature", "hwmon/hwmon{}/temp1_input"),
+    "junction_temperature": ("temperature", "hwmon/hwmon{}/temp2_input"),
+    "memory_temperature": ("temperature", "hwmon/hwmon{}/temp3_input"),
+    "power": ("power", "hwmon/hwmon{}/power1_average"),
+    "power_cap": ("power", "hwmon/hwmon{}/power1_cap"),
+    "voltage": ("power", "hwmon/hwmon{}/in0_input"),
     "clock": ("clocks", "pp_dpm_sclk"),
     "memory_clock": ("clocks", "pp_dpm_mclk"),
-    "fan": ("fan", "hwmon/*/pwm1"),
+    "fan": ("fan", "hwmon/hwmon{}/pwm1"),
     "vram": ("memory", "mem_info_vram_total"),
     "vram_used": ("memory", "mem_info_vram_used"),
     "gtt": ("memory", "mem_info_gtt_total"),
@@ -99,12 +100,19 @@ def devices(machine: Machine, tool: str) -> list[Device]:
     ]
 
 
-def link(one: Gpu, other: Gpu) -> Link:
-    if one is other:
-        return Link("SELF", 0, 0)
-    if one.pci == other.pci or (one.model.xgmi and other.model.xgmi):
-        return Link("XGMI", 1, 15)
-    return Link("PCIE", 2, 40) if one.numa_node == other.numa_node else Link("PCIE", 3, 72)
+def links(machine: Machine, device: Device, others: list[Device]) -> list[Link]:
+    """How a device reaches each of the others, as the KFD topology has it."""
+    gpu = device.gpu
+    direct, indirect = kfd.gpu_links(machine, gpu)
+    known: dict[int | None, Link] = {gpu.kfd_node: Link("SELF", 0, 0)}
+    known |= {link.to: Link("XGMI", 1, link.weight) for link in direct}
+    weights: dict[int | None, int] = {link.to: link.weight for link in indirect}
+
+    def through_cpus(other: Gpu) -> Link:
+        hops = 2 if other.numa_node == gpu.numa_node else 3
+        return Link("PCIE", hops, weights.get(other.kfd_node, 2 * direct[0].weight))
+
+    return [known.get(other.gpu.kfd_node) or through_cpus(other.gpu) for other in others]
 
 
 def _values(machine: Machine, gpu: Gpu, tool: str, folder: str) -> Iterator[tuple[str, int | None]]:
@@ -115,9 +123,18 @@ def _values(machine: Machine, gpu: Gpu, tool: str, folder: str) -> Iterator[tupl
         silent = gpu.state is GpuState.LOST or (
             gpu.state is GpuState.SUSPENDED and kind != "memory"
         )
-        paths = [f"{folder}/{file}" for folder in folders]
+        paths = [f"{top}/{file.format(gpu.hwmon)}" for top in folders]
+        if file.startswith("hwmon/"):
+            paths.append(f"/sys/class/{file.format(gpu.hwmon)}")
         if silent or kind in unavailable(machine, tool) or path_fault(machine, *paths):
             yield name, None
         else:
             text = file_text(machine, None, *paths)
-            yield name, usual[name] if text is None else int(text) if text.isdecimal() else None
+            yield name, usual[name] if text is None else _figure(kind, file, text)
+
+
+def _figure(kind: str, file: str, text: str) -> int | None:
+    """What a description wrote into a file, in the units of `Readings`."""
+    if not text.isdecimal():
+        return None
+    return int(text) // (10**6 if "power1" in file else 1000 if kind == "temperature" else 1)

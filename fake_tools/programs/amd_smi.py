@@ -137,7 +137,7 @@ def _record(
         info: Record = {"process_info": sections.process(machine, device)}
         return {"process_list": [info]} if style == "json" else info
     if command == "topology":
-        return sections.links(device, devices)
+        return sections.topology(machine, device, devices)
     record = sections.static(machine, device) if command == "static" else sections.metric(device)
     if command == "monitor":
         columns = (

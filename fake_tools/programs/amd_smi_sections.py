@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from e2e_harness.fake_tools.programs import workload
-from e2e_harness.fake_tools.programs.amd_devices import Device, link, module_version
+from e2e_harness.fake_tools.programs.amd_devices import Device, Link, links, module_version
 from e2e_harness.machine.gpu import MIB
 from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.pci_config import LANES, LINK_SPEEDS
 
 Record = dict[str, object]
 NOT_AVAILABLE = "N/A"
-_LANES = 16
-_TRANSFERS = {1: 2.5, 2: 5, 3: 8, 4: 16, 5: 32, 6: 64}  # GT/s, by PCIe generation
 _VENDOR = "Advanced Micro Devices Inc. [AMD/ATI]"
 
 
@@ -56,8 +55,8 @@ def static(machine: Machine, device: Device) -> Record:
         },
         "bus": {
             "bdf": device.bdf,
-            "max_pcie_width": _LANES,
-            "max_pcie_speed": _quantity(_TRANSFERS.get(model.pcie_generation), "GT/s"),
+            "max_pcie_width": LANES,
+            "max_pcie_speed": _link_speed(model.pcie_generation),
             "pcie_interface_version": f"Gen {model.pcie_generation}",
             "slot_type": "OAM" if model.xgmi else "PCIE",
         },
@@ -120,8 +119,8 @@ def metric(device: Device) -> Record:
             "mem": read("memory_temperature", "C"),
         },
         "pcie": {
-            "width": _LANES,
-            "speed": _quantity(_TRANSFERS.get(model.pcie_generation), "GT/s"),
+            "width": LANES,
+            "speed": _link_speed(model.pcie_generation),
         },
         "ecc": {f"total_{kind}_count": 0 for kind in ("correctable", "uncorrectable", "deferred")},
         "fan": {"speed": None, "max": None, "rpm": None, "usage": read("fan", "%")},
@@ -147,9 +146,8 @@ def process(machine: Machine, device: Device) -> object:
     }
 
 
-def links(device: Device, others: list[Device]) -> Record:
-    def to(other: Device) -> Record:
-        found = link(device.gpu, other.gpu)
+def topology(machine: Machine, device: Device, others: list[Device]) -> Record:
+    def to(other: Device, found: Link) -> Record:
         return {
             "gpu": other.number,
             "bdf": other.bdf,
@@ -160,11 +158,16 @@ def links(device: Device, others: list[Device]) -> Record:
             "bandwidth": "50000-50000" if found.kind == "XGMI" else None,
         }
 
-    return {"bdf": device.bdf, "links": [to(other) for other in others]}
+    return {"bdf": device.bdf, "links": list(map(to, others, links(machine, device, others)))}
 
 
 def _quantity(value: float | None, unit: str) -> Quantity | None:
     return None if value is None else Quantity(value, unit)
+
+
+def _link_speed(generation: int) -> Quantity:
+    speed = float(LINK_SPEEDS[generation])
+    return Quantity(int(speed) if speed.is_integer() else speed, "GT/s")
 
 
 def _megabytes(size: int | None) -> Quantity | None:

@@ -100,8 +100,7 @@ def _amdgpu(machine: Machine) -> Iterator[tuple[str, str]]:
     for gpu in machine.kfd_gpus:
         ids = f"{gpu.model.vendor_id:04x}:{gpu.model.device_id:04x}"
         if gpu.partition_id == 0:
-            vram = gpu.vram * gpu.partition_count // MIB
-            yield "info", f"[drm] amdgpu: {vram}M of VRAM memory ready"
+            yield "info", f"[drm] amdgpu: {gpu.board_vram // MIB}M of VRAM memory ready"
             yield "info", f"[drm] amdgpu: {gpu.gtt // MIB}M of GTT memory ready."
             yield "info", f"kfd kfd: amdgpu: added device {ids}"
             yield "info", f"[drm] Initialized amdgpu 3.57.0 for {gpu.pci} on minor {gpu.card}"

@@ -1,4 +1,4 @@
-"""The long tables and outlines in `layouts/`. They are plain text, so that no call waits for Jinja."""
+"""The tables and outlines in `layouts/`: plain text, so that no call waits for Jinja."""
 
 import os
 from functools import cache

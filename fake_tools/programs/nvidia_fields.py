@@ -19,12 +19,28 @@ NOW = BOOT_TIME.replace(hour=BOOT_TIME.hour + 1)
 
 # The first driver branch of each CUDA version.
 _CUDA = {
-    450: "11.0", 460: "11.2", 470: "11.4", 510: "11.6", 515: "11.7", 520: "11.8", 525: "12.0",
-    530: "12.1", 535: "12.2", 545: "12.3", 550: "12.4", 555: "12.5", 560: "12.6", 565: "12.7",
-    570: "12.8", 575: "12.9", 580: "13.0", 590: "13.1", 595: "13.2", 610: "13.3",
+    450: "11.0",
+    460: "11.2",
+    470: "11.4",
+    510: "11.6",
+    515: "11.7",
+    520: "11.8",
+    525: "12.0",
+    530: "12.1",
+    535: "12.2",
+    545: "12.3",
+    550: "12.4",
+    555: "12.5",
+    560: "12.6",
+    565: "12.7",
+    570: "12.8",
+    575: "12.9",
+    580: "13.0",
+    590: "13.1",
+    595: "13.2",
+    610: "13.3",
 }
 _HOTTEST = 87  # degrees Celsius; tlimit is the distance to it
-_MIG_SLICES = 7
 
 
 class Field(NamedTuple):
@@ -99,7 +115,7 @@ def mig_devices(gpu: Gpu) -> list[dict[str, str]]:
         figures = {
             "index": part.index,
             "gpu_instance": part.gpu_instance,
-            "multiprocessors": gpu.model.multiprocessors * part.compute_slices // _MIG_SLICES & ~1,
+            "multiprocessors": part.multiprocessors,
             "engines": part.compute_slices,
             "total": total,
             "used": used,

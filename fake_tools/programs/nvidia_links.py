@@ -3,6 +3,7 @@
 from e2e_harness.fake_tools.outcomes import lines
 from e2e_harness.fake_tools.programs.nvidia_fields import Board
 from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.processors import processors
 
 # The links of a board on a baseboard, by architecture, and each link's GB/s.
 _NVLINKS = {"Volta": (6, 25.781), "Ampere": (12, 25), "Hopper": (18, 26.562), "Blackwell": (18, 50)}
@@ -51,4 +52,4 @@ def _link(one: Gpu, other: Gpu) -> str:
 
 
 def _cpus(machine: Machine, node: int) -> str:
-    raise NotImplementedError
+    return next(cpu.in_node.list for cpu in processors(machine.cpu) if cpu.node == node)

@@ -47,12 +47,13 @@ _BAD_ARGUMENT, _LOST, _MISMATCH = 2, 15, 18
 
 def nvidia_smi(machine: Machine, args: Args, env: Env) -> Answer | Loop:
     given = parse(_OPTIONS, args, operands=True)
+    if "help" in given:
+        version = machine.drivers["nvidia"].version
+        return printed(f"NVIDIA System Management Interface -- v{version}")
     seconds = _loop_seconds(given)
     everything = _boards(machine)
     boards = _chosen(everything, given.pop("id", None))
     answer = _show(machine, boards, len(everything), given)
-    if "help" in given:
-        return answer
     lost = [_lost(board) for board in boards if board.gpu.state is GpuState.LOST]
     if failure := _failure(machine):
         return failure
@@ -88,9 +89,6 @@ def _show(machine: Machine, boards: list[Board], count: int, given: dict[str, An
             return printed(*(row for b in boards for row in (_title(b), *nvidia_links.status(b))))
         case "--version":
             return _version(machine)
-        case "--help":
-            version = machine.drivers["nvidia"].version
-            return printed(f"NVIDIA System Management Interface -- v{version}")
     raise NotUnderstood
 
 

@@ -94,7 +94,7 @@ def _blocks(machine: Machine, devices: list[Device], given: dict[str, Any]) -> I
         version = amd_devices.module_version(machine) or machine.kernel
         data = [("system", "Driver version", version)]
         yield _Block("Version of System Component", [f"Driver version: {version}"], data)
-    yield from (_matrix(devices, name) for name in MATRICES if name in given)
+    yield from (_matrix(machine, devices, name) for name in MATRICES if name in given)
     for section in SECTIONS:
         if section.name not in given:
             continue
@@ -123,17 +123,19 @@ def _as_data(line: Line) -> list[tuple[str, str]]:
     return [] if line[1] is None else [(label, value)]
 
 
-def _matrix(devices: list[Device], option: str) -> _Block:
+def _matrix(machine: Machine, devices: list[Device], option: str) -> _Block:
     title, name, attribute = MATRICES[option]
+    links = [amd_devices.links(machine, device, devices) for device in devices]
     data = [
         (
             "system",
             f"(Topology) {name} between DRM devices {one.number} and {other.number}",
-            str(getattr(amd_devices.link(one.gpu, other.gpu), attribute)),
+            str(getattr(links[row][column], attribute)),
         )
-        for one, other in combinations(devices, 2)
+        for (row, one), (column, other) in combinations(enumerate(devices), 2)
     ]
-    return _Block(f"{title} between two GPUs", rocm_smi_tables.matrix(devices, attribute), data)
+    text = rocm_smi_tables.matrix(devices, links, attribute)
+    return _Block(f"{title} between two GPUs", text, data)
 
 
 def _processes(machine: Machine, devices: list[Device]) -> _Block:

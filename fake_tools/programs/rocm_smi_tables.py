@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from e2e_harness.fake_tools.programs.amd_devices import Device, Link, link
+from e2e_harness.fake_tools.programs.amd_devices import Device, Link
 from e2e_harness.fake_tools.programs.rocm_smi_sections import vram_percent
 
 HEADER, FOOTER = "ROCm System Management Interface", "End of ROCm SMI Log"
@@ -41,14 +41,11 @@ def hardware(devices: Sequence[Device]) -> list[str]:
     return _framed("Concise Hardware Info", rows, len(rows[0]))
 
 
-def matrix(devices: Sequence[Device], attribute: str) -> list[str]:
-    def cell(found: Link) -> str:
-        return f"{getattr(found, attribute) if found.hops else 0:<13}"
-
+def matrix(devices: Sequence[Device], links: list[list[Link]], attribute: str) -> list[str]:
     names = [f"GPU{device.number}" for device in devices]
     rows = [
-        f"{name:<7}" + "".join(cell(link(device.gpu, other.gpu)) for other in devices)
-        for name, device in zip(names, devices, strict=True)
+        f"{name:<7}" + "".join(f"{getattr(to, attribute) if to.hops else 0:<13}" for to in row)
+        for name, row in zip(names, links, strict=True)
     ]
     return [" " * 7 + "".join(f"{name:<13}" for name in names), *rows]
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from e2e_harness.fake_tools.programs.amd_devices import rocm_release
 from e2e_harness.fake_tools.programs.layout import cells, indent, layout
+from e2e_harness.machine import kfd
 from e2e_harness.machine.model import Gpu, Machine
 
 _LABEL_WIDTH, _VALUE_WIDTH = 25, 35
@@ -44,11 +45,20 @@ def heading(text: str) -> str:
 def cpu_agent(machine: Machine, node: int) -> Iterator[str]:
     cpu = machine.cpu
     facts = {
-        "name": cpu.model, "product": cpu.model, "uuid": "CPU-XX", "memory_properties": "",
-        "vendor": "CPU", "kind": "CPU", "node": node, "internal_node": node, "watch_points": 1,
+        "name": cpu.model,
+        "product": cpu.model,
+        "uuid": "CPU-XX",
+        "memory_properties": "",
+        "vendor": "CPU",
+        "kind": "CPU",
+        "node": node,
+        "internal_node": node,
+        "watch_points": 1,
         **dict.fromkeys(("queues", "least_queue", "most_queue", "chip"), _both(0)),
         **dict.fromkeys(("bdf", "simds", "engines", "arrays"), 0),
-        "l1": _both(32 * _KIB), "cache_line": _both(64), "clock": cpu.clock,
+        "l1": _both(32 * _KIB),
+        "cache_line": _both(64),
+        "clock": cpu.clock,
         "units": cpu.count // cpu.numa_nodes,
     }
     yield from fill("rocminfo_agent", facts, _kinds(machine, "cpu"))
@@ -61,14 +71,26 @@ def cpu_agent(machine: Machine, node: int) -> Iterator[str]:
 def gpu_agent(machine: Machine, gpu: Gpu, node: int, gfx: str) -> Iterator[str]:
     """`node` counts the agents that are shown, and `gfx` may be an override."""
     model = gpu.model
-    caches = {"l1": model.l1_cache, "l2": model.l2_cache, "l3": model.l3_cache}
+    sizes = {cache.level: cache.kib for cache in reversed(kfd.caches(gpu))}
     facts = {
-        "name": gfx, "product": gpu.name, "uuid": None if machine.wsl else gpu.uuid,
-        "vendor": "AMD", "kind": "GPU", "node": node, "internal_node": node, "watch_points": 4,
-        "queues": _both(128), "least_queue": _both(64), "most_queue": _both(128 * _KIB),
-        **{level: _both(size // _KIB) if size else None for level, size in caches.items()},
-        "chip": _both(model.device_id), "bdf": gpu.location_id, "clock": model.clock,
-        "units": gpu.compute_units, "simds": model.simd_per_cu, "arrays": model.shader_arrays,
+        "name": gfx,
+        "product": gpu.name,
+        "uuid": None if machine.wsl else gpu.uuid,
+        "vendor": "AMD",
+        "kind": "GPU",
+        "node": node,
+        "internal_node": node,
+        "watch_points": 4,
+        "queues": _both(128),
+        "least_queue": _both(64),
+        "most_queue": _both(128 * _KIB),
+        **{f"l{level}": _both(sizes[level]) if level in sizes else None for level in (1, 2, 3)},
+        "chip": _both(model.device_id),
+        "bdf": gpu.location_id,
+        "clock": model.clock,
+        "units": gpu.compute_units,
+        "simds": model.simd_per_cu,
+        "arrays": model.shader_arrays,
         "engines": model.shader_engines // gpu.partition_count,
         "cache_line": _both(128),
         "wavefront": _both(model.wavefront_size),
@@ -76,11 +98,9 @@ def gpu_agent(machine: Machine, gpu: Gpu, node: int, gfx: str) -> Iterator[str]:
         "memory_properties": "APU" if model.integrated else "",
     }
     yield from fill("rocminfo_agent", facts, _kinds(machine, "gpu"))
-    # On an APU the runtime allocates from system memory, whatever the carve-out.
-    size = max(gpu.vram, gpu.gtt) if model.integrated else gpu.vram
     flags = ["COARSE GRAINED", "EXTENDED FINE GRAINED", *(["FINE GRAINED"] * model.xgmi)]
     for number, flag in enumerate(flags, 1):
-        yield from _pool(number, flag, size, shared=False)
+        yield from _pool(number, flag, gpu.usable_memory, shared=False)
     yield from _pool(len(flags) + 1, None, _LOCAL_MEMORY, shared=False)
     yield f"  {heading('ISA Info:')}"
     for number, target in enumerate(_targets(machine, gfx), 1):
