@@ -4,6 +4,13 @@ with simulate("mi300x-x8") as host:
     print(host.run(["lspci", "-nn"]).stdout)
 """
 
+import os
+
+# In a checkout, steps/, fake_tools/ and drift/ lie beside this package rather than in it. That
+# matters even once it is installed, since behave puts the current directory first on the path.
+if not os.path.isdir(os.path.join(__path__[0], "steps")):
+    __path__.append(os.path.dirname(__path__[0]))
+
 TYPE_CHECKING = False  # `typing` is slow to import, and every stand-in passes through here
 if TYPE_CHECKING:
     from e2e_harness.fakefs import in_process

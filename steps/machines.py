@@ -55,8 +55,10 @@ def change_machine(context: Context) -> None:
 @action('the tool "{tool}" is absent')
 def tool_is_absent(context: Context, tool: str) -> None:
     """It is no longer on PATH."""
-    if not context.host.lacks(tool):
-        _change(context, "faults" if tool in context.host.stand_ins else "tools", tool, "absent")
+    host = context.host
+    is_the_hosts = tool not in host.stand_ins and host.settings.find_program(tool)
+    if not host.lacks(tool):  # as a fault, a name that matches nothing is refused
+        _change(context, "tools" if is_the_hosts else "faults", tool, "absent")
 
 
 @action('the tool "{tool}" is real')

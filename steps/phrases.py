@@ -18,7 +18,8 @@ from e2e_harness.inputs.variables import expand
 
 _Step = TypeVar("_Step", bound=Callable[..., Any])
 _ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
-_QUOTED = r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'"""
+_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
+_ESCAPED = re.compile(r'\\([nt"\\])')
 _HIGHEST_PORT = 65535
 
 
@@ -49,7 +50,7 @@ def action(phrase: str) -> Callable[[_Step], _Step]:
 
 def text_of(host: Host, written: str) -> str:
     r"""Quoted text, with \n, \t, \", \\ and ${NAME} replaced."""
-    return host.expand(re.sub(r'\\([nt"\\])', lambda match: _ESCAPES[match[1]], written))
+    return host.expand(_ESCAPED.sub(lambda match: _ESCAPES[match[1]], written))
 
 
 def pattern_of(host: Host, written: str) -> re.Pattern[str]:
@@ -69,7 +70,7 @@ def words_of(host: Host, written: str) -> list[str]:
     def protect(match: re.Match[str]) -> str:
         return match[0].replace("${", "$${") if match[0].startswith("'") else match[0]
 
-    words = [host.expand(word) for word in split(re.sub(_QUOTED, protect, written))]
+    words = [host.expand(word) for word in split(_QUOTED.sub(protect, written))]
     return [host.absolute(word) if word.startswith(("%/", "~/")) else word for word in words]
 
 

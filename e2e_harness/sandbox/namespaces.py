@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable
 
 from e2e_harness.sandbox import linux, procfs
-from e2e_harness.sandbox.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout, is_within
+from e2e_harness.sandbox.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
 from e2e_harness.sandbox.view import View, mirror, mount_tmpfs
 
 _NAMESPACES = (
@@ -23,6 +23,7 @@ _NAMESPACES = (
 )
 # The host's /run and /tmp hold its sockets, which would answer even on a read-only mount.
 _NEVER_MIRRORED = ("dev", "proc", "run", "sys", "tmp")
+_BIG_FOLDER = "/etc"  # every machine changes it, and it has hundreds of names
 _SIOCSIFFLAGS = 0x8914
 _IFF_UP_AND_RUNNING = 0x41
 
@@ -50,9 +51,12 @@ def build_root(layout: Layout, failing_file: Callable[[int, str], str]) -> View:
     view = View(_switch_root(layout), failing_file)
     with view.changing():
         _lay_own_places(view, layout)
-        for entry in layout.grafts:
-            if not any(is_within(entry.path, place) and entry.exclusive for place in ("/dev", OWN)):
-                view.lay(entry, layout.tree)
+        in_etc = [entry for entry in layout.grafts if entry.path.startswith(f"{_BIG_FOLDER}/")]
+        grafts = [e for e in layout.grafts if e not in in_etc and e.path not in (OWN, "/dev")]
+        if in_etc:
+            grafts += view.overlay(_BIG_FOLDER, layout.tree, in_etc)
+        for entry in grafts:
+            view.lay(entry, layout.tree)
         for path, source in layout.shown.items():
             view.show(path, source)
         for path, source in layout.shared.items():

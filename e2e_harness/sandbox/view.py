@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from e2e_harness.machine.entries import Entry, Kind, write_entry
@@ -51,13 +51,40 @@ class View:
         elif entry.read_fault:
             self.cover(path, self._failing_file(entry.read_fault, self.host))
         elif entry.kind is Kind.FILE and _is(path, stat.S_ISREG) and not self._is_ours(path):
-            self._stored += 1
-            write_entry(entry, stored := f"{STORE}/{self._stored}")
+            write_entry(entry, stored := self._new_stored_path())
             linux.bind(stored, path)
             linux.set_read_only(path)
         else:
             self._make_room(path)
             write_entry(entry, path)
+
+    def overlay(self, folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
+        """Lay a big folder's entries by one overlay, which beats opening it up.
+
+        Returns the entries that are still to be laid: all of them, if the kernel refuses, as it
+        does when the host has a mount below that folder.
+        """
+        hidden = [entry.path for entry in entries if entry.kind is Kind.ABSENT]
+        whiteouts = self._new_stored_path()
+        os.mkdir(whiteouts)
+        layers = []
+        try:
+            for path in hidden:
+                os.makedirs(
+                    os.path.dirname(whiteout := whiteouts + path[len(folder) :]), exist_ok=True
+                )
+                os.mknod(whiteout, stat.S_IFCHR)
+            for layer in (whiteouts, self.host + tree + folder, folder):
+                layers.append(os.open(layer, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY))
+            lower = ":".join(f"/proc/self/fd/{layer}" for layer in layers)  # needs no escaping
+            flags = linux.MS_RDONLY | linux.MS_NOSUID
+            linux.mount("overlay", folder, "overlay", flags, f"lowerdir={lower}")
+        except OSError:
+            return list(entries)
+        finally:
+            for each in layers:
+                os.close(each)
+        return [e for e in entries if e.exclusive or e.read_fault or e.kind is Kind.DEVICE]
 
     def cover(self, path: str, source: str) -> None:
         """Show `source` at `path`."""
@@ -83,6 +110,8 @@ class View:
     def show(self, path: str, source: str) -> None:
         """Let the host's `source` be read at `path`, if the simulation has hidden it."""
         path = os.path.realpath(path)
+        if not os.path.exists(self.host + source):
+            return
         if path in self._writable or path in self._opened:
             # Covering /tmp itself would take the scenario's own away: show what it holds.
             for child in list(os.scandir(self.host + source)):
@@ -159,6 +188,10 @@ class View:
             mirror(folder, STAGE, leave_out=[leave_out])
         linux.mount(STAGE, folder, flags=linux.MS_MOVE)
         self._adopt(folder)
+
+    def _new_stored_path(self) -> str:
+        self._stored += 1
+        return f"{STORE}/{self._stored}"
 
     def _adopt(self, folder: str) -> None:
         self._opened.add(folder)

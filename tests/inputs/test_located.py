@@ -38,7 +38,7 @@ def test_whole_numbers(text, number):
 
 @pytest.mark.parametrize("text", ["1.5", "eight", "[8]", "", "1,000", "9" * 5000])
 def test_what_is_no_whole_number_is_refused(text):
-    with pytest.raises(BadInput, match="m.yaml:1: expected a whole number"):
+    with pytest.raises(BadInput, match=r"m\.yaml:1: expected a whole number"):
         value(text).integer()
 
 

@@ -36,8 +36,8 @@ def test_each_render_node_answers_for_its_own_gpu():
             == f"({0x740F},) ({0x7448},)"
         )
         assert ask(host, f"info({second!r}, 0x10, 'Q')[0]") == str(3 * 2**30)
-        host.change({"faults": {"gpu 1": "lost"}})
-        assert ask(host, f"info({second!r}, 0x16, 'I')") == str(errno.ENODEV)
+        host.change({"faults": {"gpu 1": "busy"}})
+        assert int(ask(host, f"info({second!r}, 0x10, 'Q')[0]")) > 40 * 2**30
 
 
 def test_an_unknown_request_gets_einval_and_is_noted(host):

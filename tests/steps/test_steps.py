@@ -167,9 +167,7 @@ def test_a_failure_shows_all_that_is_needed_to_repeat_it(suite, behave):
 )
 def test_a_bad_machine_names_its_line_in_the_feature(suite, behave, step, message):
     suite(
-        {
-            "features/f.feature": f"Feature: F\nScenario: S\n{step}\n{ECHO}\nThen the exit status should be 0"
-        }
+        {"features/f.feature": f"Feature: F\nScenario: S\n{step}\nThen the stdout should be empty"}
     )
     run = behave()
     assert run.returncode == 2

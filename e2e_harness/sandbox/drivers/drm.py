@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import errno
 import struct
 from collections.abc import Callable
 
-from e2e_harness.machine.model import Gpu, GpuState
+from e2e_harness.machine.model import Gpu
 from e2e_harness.machine.sensors import readings
 from e2e_harness.sandbox.drivers.request import Request, Unanswered
 
@@ -37,8 +36,6 @@ _FAMILIES = {
 
 
 def answer(request: Request, gpu: Gpu) -> None:
-    if gpu.state is GpuState.LOST:
-        raise OSError(errno.ENODEV, "the GPU is lost")
     if request.number == _VERSION:
         _version(request)
     elif request.number == _GET_CLIENT:
