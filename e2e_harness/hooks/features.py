@@ -6,7 +6,6 @@ import os
 import re
 from bisect import bisect
 from collections.abc import Iterable
-from itertools import pairwise
 
 from behave import i18n
 from behave.model import Feature, ScenarioOutline
@@ -15,12 +14,11 @@ from behave.model_type import FileLocation
 from behave.parser import Parser, ParserError, State
 
 from e2e_harness.hooks.catalog_rows import fill_from_catalog
+from e2e_harness.hooks.lost_steps import lost_steps
 from e2e_harness.inputs.errors import BadInput, Location, unknown
 from e2e_harness.inputs.text import read_text
 
 FILE_BYTES = 16 * 2**20
-
-_STEP_TYPES = ("given", "when", "then", "and", "but")
 
 
 def read_features(locations: Iterable[FileLocation], language: str | None = None) -> list[Feature]:
@@ -93,16 +91,9 @@ def _explain(error: ParserError, where: Location) -> BadInput:
 
 
 def _refuse_lost_steps(feature: Feature, keywords: dict[str, list[str]]) -> None:
-    """After a misspelt `Scenario:`, behave takes all of its steps for a description."""
-    steps = tuple(word for kind in _STEP_TYPES for word in keywords[kind] if word != "* ")
-    thens = tuple(word for word in keywords["then"] if word != "* ")
-    for holder in (feature, *feature.rules):
-        for before, line in pairwise(holder.description):
-            if before.startswith(steps) and line.startswith(thens):
-                below = [each.strip() for each in feature.source_lines[holder.line :]]
-                where = locate(feature, holder.line + below.index(line) + 1)
-                remedy = 'Check the spelling of "Scenario:" above it, or make the text a comment.'
-                raise BadInput("this step belongs to no scenario", remedy, where)
+    if lost := next(lost_steps(feature, keywords), None):
+        line = [each.strip() for each in feature.source_lines].index(lost.text, lost.below) + 1
+        raise BadInput(lost.cause, lost.remedy, locate(feature, line))
 
 
 def _fill_rows(feature: Feature, outline: ScenarioOutline) -> None:

@@ -18,6 +18,7 @@ from e2e_harness.hooks.features import outlines, read_features
 from e2e_harness.hooks.identities import Identities, Identity
 from e2e_harness.hooks.subject import Subject
 from e2e_harness.inputs.settings import FILE_NAME, Settings, find_settings
+from e2e_harness.sandbox.isolation import requested_isolation
 from e2e_harness.selection.conditions import Situation
 from e2e_harness.selection.expectations import Expectations
 from e2e_harness.selection.scopes import TEST_DEVICES
@@ -38,6 +39,7 @@ class Plan:
         self._base = Path(getattr(config, "base_dir", None) or os.getcwd())
         self.settings = _settings_for(self._base)
         self.selector = Selector(self.settings)
+        requested_isolation(None)  # a misspelling is one message here, not one for each scenario
         self.subject = Subject(self.settings)
         self.cases: dict[Scenario, Case] = {}
         self._expectations = Expectations(self.settings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from functools import cached_property
 
-from e2e_harness.inputs.errors import NotSimulated, Unsupported
+from e2e_harness.inputs.errors import HarnessError, NotSimulated, Unsupported
 from e2e_harness.inputs.settings import Settings
 
 _VERSION_SECONDS = 30
@@ -47,7 +47,7 @@ class Subject:
                         printed = command.stdout.strip() or command.stderr.strip()
             except Unsupported:
                 continue
-            except NotSimulated:  # what else it asked of the machine does not change its version
-                pass
+            except (NotSimulated, HarnessError, TimeoutError):
+                pass  # it is a scenario's job to say what is wrong with the subject
             break
         return printed.splitlines()[0] if printed else None

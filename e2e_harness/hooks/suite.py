@@ -16,6 +16,7 @@ from behave import exception
 from behave.configuration import Configuration
 from behave.model import Scenario, ScenarioOutline
 from behave.runner import Context, Runner
+from behave.runner_util import collect_feature_locations
 
 from e2e_harness.hooks import attempt, messages
 from e2e_harness.hooks.case import Case
@@ -98,6 +99,7 @@ def load_suite(
     patch_behave()
     with _behaves_refusals():
         runner = Runner(_configuration(paths, tags, names))
+        collect_feature_locations(runner.config.paths)  # else a typo is told as missing steps
         runner.path_manager.__enter__()  # for good: steps may import from the suite as they run
         try:
             runner.setup_paths()
@@ -109,7 +111,7 @@ def load_suite(
     runner.context = Context(runner)
     _load_code(runner)
     runner.features = read_features(locations, runner.config.lang)
-    # behave reads the caller's source line whenever something is put into `context`.
+    # behave reads the caller's source whenever something is put into `context`: do it once, here.
     for module in (attempt, sys.modules[Scenario.__module__], sys.modules[Runner.__module__]):
         linecache.getlines(module.__file__ or "")
     return Suite(runner, Plan(runner.config, runner.features))
@@ -134,7 +136,8 @@ def _behaves_refusals() -> Iterator[None]:
         remedy = 'Write it like "@gpu and not @slow".'
         raise BadInput(f"not a tag expression: {error}", remedy) from None
     except re.error as error:
-        raise BadInput(f"not a regular expression: {error}", "Escape it with \\.") from None
+        remedy = "Put a backslash before a character that stands for itself."
+        raise BadInput(f"the name is not a regular expression: {error}", remedy) from None
     except exception.ConfigError as error:
         remedy = "Name the features' folder, or start a suite with `e2e-harness init .`"
         raise BadInput(str(error), remedy) from None

@@ -73,6 +73,8 @@ class Expectations:
 
 def _read_row(table: Node) -> _Row:
     keys: Mapping[str, Node] = table.mapping(_KEYS, required=["reason"])
+    if not keys["reason"].text().strip():
+        raise keys["reason"].error("the reason is empty", "Say why the scenario fails.")
     when = keys.get("when", Node(None, table.where))
     conditions = read_conditions(when)
     machine, seconds = when.mapping().get("machine"), keys.get("serve_timeout_secs")

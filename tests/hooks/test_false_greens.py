@@ -29,10 +29,18 @@ def test_the_scenario_that_the_others_spoil_passes_and_names_its_isolation(run):
     assert "Isolation: namespaces" in said and "e2e-harness: 1 passed" in said
 
 
-def test_a_misspelt_hardware_mode(run):
-    status, said = run(GOOD, env={"E2E_HARDWARE": "rael"})
+@pytest.mark.parametrize("variable", ["E2E_HARDWARE", "E2E_ISOLATION"])
+def test_a_misspelt_mode(run, variable):
+    status, said = run(GOOD, env={variable: "rael"})
     assert status == 2
-    assert 'unknown E2E_HARDWARE value "rael"' in said and "Scenario" not in said
+    assert variable in said and '"rael"' in said and "Scenario" not in said
+
+
+def test_a_misspelt_first_keyword_which_behave_takes_for_a_description(run):
+    lines = ["Feature: f", "Scenario: s", "The machine is real.", "Gvien a clean environment"]
+    status, said = run("\n".join([*lines, "Then the exit status should be 0"]))
+    assert status == 2
+    assert "features/a.feature:4: this line is not read as a step" in said
 
 
 def test_a_then_with_no_command(run):

@@ -111,6 +111,7 @@ def test_lines_tags_and_names_select(cases, args, lines):
         ("Feature: f\nScenario: s\nGiven a\n|a|\n|a|b|", ":5: not valid Gherkin: Malformed table"),
         ('Feature: f\nScenario: s\nGiven a\n"""\nThen b', ":4: this doc string is never closed"),
         ("Feature: f\nSenario: s\nWhen a\nThen b", ":4: this step belongs to no scenario"),
+        ("Feature: f\nScenario: s\nGiven\xa0a\nThen b", ":3: this line is not read as a step"),
         ("Feature: f\nScenario Outline: s\nThen a", ":2: this outline has no rows"),
         ("Feature: f\nScenario Outline: s\nThen a\nExamples:\n|a|", ":2: this outline has no rows"),
         ("# language: xx\nFeature: f", ':1: unknown language "xx"'),

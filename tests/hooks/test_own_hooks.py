@@ -1,6 +1,7 @@
 """A suite's own environment.py, beside the harness."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -80,3 +81,38 @@ def test_rows_that_a_hook_adds_are_an_error_and_are_not_lost(suite, start):
     done = start()
     assert done.returncode == 1
     assert "after the run was planned" in done.stdout
+
+
+def test_the_rerun_line_runs_that_row_and_device_alone(suite, cli):
+    feature = """
+        Feature: f
+          @nightly @devices:cpu
+          Scenario Outline: s
+            Given the simulated machine "<machine>"
+            When I run `true`
+            Then the exit status should be 0
+            @from-catalog
+            Examples:
+              | machine |
+              | wsl2*   |
+    """
+    root = suite({"features/a b.feature": feature})
+    cli("run", "--out", "all")
+    *_, last = json.loads((root / "all/results.json").read_bytes())["scenarios"]
+    subprocess.run(f"{last['rerun']} --out one", shell=True, cwd=root, check=True)
+    [again] = json.loads((root / "one/results.json").read_bytes())["scenarios"]
+    assert (again["row"], again["device"], again["status"]) == (last["row"], "cpu", "passed")
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["featurs"], "no features at featurs"),
+        (["--tags", "@a and"], "not a tag expression"),
+        (["--name", "("], "not a regular expression"),
+    ],
+)
+def test_what_behave_refuses_is_bad_input_to_the_runner(suite, cli, args, said):
+    suite({"features/a.feature": FEATURE})
+    done = cli("run", *args)
+    assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (2, True, False)

@@ -177,3 +177,18 @@ def test_a_failure_shows_its_evidence_and_a_typo_the_nearest_step(suite, behave)
     for part in ("forty", "42", "e2e-harness exec w7900 -- expr 6 '*' 7"):
         assert part in failure
     assert "Did you mean: Then the exit status should be" in failure
+
+
+def test_plain_behave_ends_a_command_at_the_time_limit_and_shows_its_output(suite, behave):
+    feature = """
+        Feature: Où
+          @timeout:3
+          Scenario: s
+            Given this real machine
+            When I run `sh -c "expr 6 \\* 7; sleep 600"`
+            Then the exit status should be 0
+    """
+    suite({"features/a.feature": feature})
+    done = behave(env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert done.returncode == 1
+    assert "over the time limit of 3 s" in done.stdout and "| 42" in done.stdout

@@ -121,6 +121,7 @@ def test_a_version_that_is_not_known_is_never_guessed(load, situation):
         ('[[a]]\nreason = "r"\nwhen = { os = "linx" }', ':3: unknown os "linx"'),
         ('[[a]]\nreason = "r"\nwhen = { is_wsl = 3 }', ":3: expected true or false"),
         ('[[a]]\nreason = "r"\nwhen.subject_version = "new"', ':3: "new" is not a version'),
+        ('[[a]]\nreason = ""', ":2: the reason is empty"),
         ('\n[[a]]\nbug = "1"', ':2: the key "reason" is missing'),
         ('[[a]]\nreason = "r"\nreason = "s"\n', ":3: duplicate key"),
         ('[a]\nreason = "r"', ':1: "a" is not an array of tables'),
