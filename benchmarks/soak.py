@@ -24,8 +24,8 @@ from e2e_harness.sandbox.processes import adopt_orphans
 SCENARIOS = 300 if QUICK else 10_000
 PRINTED_BYTES = 10**8 if QUICK else 10**9
 SEED = int(os.environ.get("SEED", "1"))
-MEAN_PAUSE_SECONDS = 0.05
-WORKER_SHARE = 0.02  # of the blows, the part that hits a worker and not its scenario
+MEAN_PAUSE_SECONDS = 0.2
+WORKER_SHARE = 0.05  # of the blows, the part that hits a worker and not its scenario
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM)
 
 STEPS = f"""{HARNESS_STEPS}

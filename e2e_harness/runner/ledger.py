@@ -27,9 +27,13 @@ class Ledger:
         else:
             self._problem(f"orphaned: {_name(result)} has a result but was never planned")
 
+    @property
+    def open(self) -> list[Case]:
+        return list(self._open.values())
+
     def close(self) -> None:
         """A case that is still open is an error, so that the reports list the whole plan."""
-        for case in list(self._open.values()):
+        for case in self.open:
             result = case.result(Status.ERROR, "the runner received no result for it")
             self._problem(f"unclaimed: {_name(result)} was planned but has no result")
             self.enter(result)

@@ -62,6 +62,14 @@ class _Session:
         self._stopped = ""  # why no more cases start
 
     def run(self, why_stop: Callable[[], str]) -> None:
+        try:
+            self._run(why_stop)
+        except Exception:  # such as a terminal that has gone, so this prints nothing
+            for case in self._ledger.open:
+                self._writer.add(case.result(Status.NOT_RUN, "the run stopped early"))
+            raise
+
+    def _run(self, why_stop: Callable[[], str]) -> None:
         for case in self._backend.cases:
             if case.skip:
                 self._ledger.enter(case.result(Status.SKIPPED, case.skip))

@@ -20,7 +20,7 @@ from e2e_harness.runner.job import Job, Selection
 from e2e_harness.runner.launch import describe_ending
 from e2e_harness.runner.supervisor import Supervisor
 from e2e_harness.runner.warm import warm_up
-from e2e_harness.sandbox.processes import end_descendants, end_processes
+from e2e_harness.sandbox.processes import end_descendants, end_processes, start_time
 from e2e_harness.sandbox.runs import MARK, Run, current_run, recorded_runs
 
 _STOP = "stop"
@@ -58,6 +58,7 @@ class Worker:
         except OSError as error:
             raise HarnessError(f"cannot start another worker: {error}. Try a lower -j.") from None
         self.pid: int = self._process.pid
+        self._run_id = f"{self.pid}-{start_time(self.pid)}"
 
     @property
     def exit_status(self) -> int | None:
@@ -92,7 +93,7 @@ class Worker:
         self._process.kill()
         self._process.join()
         for run in recorded_runs():  # it leaves its own only if it was killed, or on Windows
-            if run.id.startswith(f"{self.pid}-") and not run.is_alive():
+            if run.id == self._run_id:
                 end_processes(partial(leftovers.marked, run), grace=0)
                 run.remove()
 
@@ -121,6 +122,8 @@ def _serve(runner: Connection, inherited: list[Connection], setting: Setting, pa
         leftovers.reap()
         own.remove()
         if not parent.is_alive():
+            if inherited:  # a spawned worker would find its siblings, which began with that mark
+                end_processes(partial(leftovers.marked, parent))
             parent.remove()
 
 

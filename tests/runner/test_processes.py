@@ -69,6 +69,9 @@ def test_a_timeout_sends_sigterm_first_and_keeps_a_commands_output(project):
 @pytest.mark.parametrize("start", [[], ["--spawn"]], ids=["fork", "spawn"])
 def test_a_killed_runner_leaves_its_results_and_nothing_else(project, start):
     project.write({"first": "pass", "second": "daemon('daemon'); time.sleep(99)", "third": "pass"})
+    if not start:
+        on_import = "import subprocess\nsubprocess.Popen(['sleep', '99'])"
+        project.write({}, {"features/environment.py": on_import})
     runs = project.root / "runs"
     with project.start("-j", 1, *start, env={"E2E_RUNS_DIR": str(runs)}) as runner:
         daemon = project.record("daemon")

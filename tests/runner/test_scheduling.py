@@ -2,6 +2,9 @@
 
 import os
 import signal
+import subprocess
+import sys
+import textwrap
 
 import pytest
 
@@ -48,6 +51,16 @@ def test_an_interrupted_run_still_writes_its_reports(project, number):
     assert project.statuses == {"a": "passed", "b": "not-run", "c": "not-run"}
     assert not project.is_running(running)
     assert all((project.root / "e2e-results" / name).exists() for name in REPORTS)
+
+
+def test_when_nobody_reads_the_output_the_reports_still_list_the_whole_plan(project):
+    project.write({"a": "wait_for('closed')", "b": "pass"})
+    with project.start("-j", 1) as runner:
+        runner.stdout.close()
+        (project.root / "records").mkdir()
+        (project.root / "records/closed").touch()
+    assert runner.returncode == 1
+    assert project.statuses == {"a": "passed", "b": "not-run"}
 
 
 def test_retries_are_opt_in_and_a_pass_on_retry_is_flaky(project):
@@ -150,3 +163,23 @@ def test_a_result_under_the_wrong_name_fails_the_run(project):
     ]
     assert "renamed" in done.stdout
     assert project.statuses == {"a": "error", "b": "passed"}
+
+
+def test_a_lanes_time_limit_stops_the_run(project):
+    project.write({"a": "time.sleep(99)", "b": "pass"})
+    script = """
+        from pathlib import Path
+        from e2e_harness.runner import backend, job, local, session
+        options = backend.Options(Path("e2e-results"), jobs=1, timeout=99, seconds=0.2)
+        exit(session.run_session(local.LocalBackend(job.Selection(), options), options))
+    """  # a lane's own limit is in whole minutes
+    argv = [sys.executable, "-c", textwrap.dedent(script)]
+    assert subprocess.run(argv, cwd=project.root, capture_output=True).returncode == 1
+    assert project.statuses == {"a": "not-run", "b": "not-run"}
+    assert "the lane's time ran out" in project.results["b"]["reason"]
+
+
+def test_isolation_reaches_the_scenarios(project):
+    project.write({"a": "context.e2e.simulate('no-gpu')"})
+    assert project.run("--isolation", "host-root").returncode == 1
+    assert "host-root mode needs a canary" in project.results["a"]["reason"]

@@ -189,7 +189,7 @@ class ClusterBackend:
                 self.submit(case, again=True)
             else:
                 reason = f"{_MOST_LOSSES} workers were lost while they ran it"
-                self._end(case, Status.ERROR, "\n".join([reason, *self._losses.pop(case.key)]))
+                self._end(case, Status.ERROR, f"{reason}\nThe last: {loss}")
         self._reroute()
 
     def _reroute(self) -> None:

@@ -40,8 +40,7 @@ class Member(NamedTuple):
 class Link:
     def __init__(self, address: str, tls: Tls) -> None:
         self.address = address
-        for name in ("distributed", "tornado", "asyncio"):  # each logs a lost connection at length
-            logging.getLogger(name).setLevel(logging.CRITICAL)
+        logging.disable()  # Dask logs a traceback for each lost connection; we say what it means
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
             self._client: Any = Client(  # type: ignore[no-untyped-call]
