@@ -8,15 +8,15 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-HOST = "host"
-USER = "user"
+HOST, USER = "simulated", "tester"  # as on every simulated machine
 
 # These identify nobody, and replacing them would break `ID=ubuntu` or `DRIVER=nvidia`.
-_COMMON_NAMES = frozenset(
-    "root user admin host localhost localdomain nobody linux kernel default builder buildhost"
-    " ubuntu debian fedora centos rocky almalinux redhat suse arch archlinux nixos microsoft wsl"
-    " amd amdgpu radeon instinct rocm nvidia cuda intel cpu gpu pci video render node core server"
-    " device driver system vendor version memory".split()
+_COMMON_NAME = re.compile(
+    r".?|\d+|root|user|admin|host|localhost|nobody|linux|kernel|default|builder|buildhost"
+    r"|ubuntu|debian|fedora|centos|rocky|almalinux|redhat|suse|arch|archlinux|nixos|microsoft|wsl"
+    r"|amd|amdgpu|radeon|instinct|rocm|nvidia|cuda|intel|cpu|gpu|pci|video|render|node|core|server"
+    r"|device|driver|system|vendor|version|memory|mi\d+\w?|[ahlb]\d+s?|gfx\w+|simulated|tester",
+    re.IGNORECASE,
 )
 _WHOLE_WORD_BELOW = 6  # a shorter name is only itself as a word: "max" is in `mem_clk_max`
 _SHORTEST_SERIAL = 6  # a shorter one could be any reading
@@ -45,31 +45,26 @@ class Scrubber:
     def __init__(self, hosts: Iterable[str] = (), users: Iterable[str] = ()) -> None:
         hosts = [name for host in hosts for name in (host, host.partition(".")[0])]
         names = dict.fromkeys(users, USER) | dict.fromkeys(hosts, HOST)
-        self._names = {k.lower(): v for k, v in names.items() if _identifies(k)}
+        self._names = {k.lower(): v for k, v in names.items() if not _COMMON_NAME.fullmatch(k)}
         self._name = _any_of(map(_name_pattern, self._names), re.IGNORECASE)
         self._numbers: dict[int, int] = {}
         self._serials: dict[str, str] = {}
         self._others: dict[str, str] = {}
 
-    @property
-    def replaced(self) -> int:
-        """How many serials, UUIDs and addresses have been given a stand-in."""
-        return len(set(self._numbers.values())) + len(self._serials) + len(self._others)
-
-    def learn(self, text: str, *, decimal: bool = False) -> None:
-        """Note the serials that `text` labels. KFD prints in `decimal` what others print in hex."""
+    def learn(self, text: str, *, base: int = 0) -> None:
+        """Note the serials that `text` labels."""
         for value in (*_LABELLED.findall(text), *_AMD_UUID.findall(text)):
-            if decimal and value.isdecimal() and len(value) <= len(str(2**64)):
-                self._learn_number(int(value))
-            elif match := re.fullmatch(rf"0x({_HEX}{{1,16}})|({_HEX}{{16}})", value):
-                self._learn_number(int(match[1] or match[2], 16))
-            elif len(value) >= _SHORTEST_SERIAL and value.strip("0"):
-                self._serials.setdefault(value, _like(value, f"serial {len(self._serials)}"))
+            self.learn_value(value, base=base)
 
-    def number(self, value: int) -> int:
-        """The stand-in for a 64-bit id."""
-        self._learn_number(value)
-        return self._numbers.get(value, value)
+    def learn_value(self, value: str, *, base: int = 0) -> None:
+        """Note one serial. KFD prints in base 10 the 64-bit ids that all others print in hex."""
+        in_hex = re.fullmatch(rf"0x{_HEX}{{1,16}}|{_HEX}{{{'1,' * (base == 16)}16}}", value)
+        if base == 10 and re.fullmatch("[0-9]{1,20}", value):
+            self._learn_number(int(value))
+        elif in_hex:
+            self._learn_number(int(value, 16))
+        elif len(value) >= _SHORTEST_SERIAL and value.strip("0"):
+            self._serials.setdefault(value, _like(value, f"serial {len(self._serials)}"))
 
     def ids(self, text: str) -> str:
         """Replace the 64-bit ids alone, in either base: all that a file of numbers can hold."""
@@ -112,10 +107,6 @@ class Scrubber:
         else:
             stand_in = _like(found, f"other {count}", "0123456789abcdef")
         return self._others.setdefault(found, stand_in)
-
-
-def _identifies(name: str) -> bool:
-    return len(name) > 1 and not name.isdecimal() and name.lower() not in _COMMON_NAMES
 
 
 def _name_pattern(name: str) -> str:

@@ -16,13 +16,13 @@ READ_ONLY_TOOLS = (
 # No `extends`, `env`, `tools` or `files`: each could bring in code or a file of the reader's.
 _DESCRIPTION_KEYS = (
     *("platform", "container", "wsl", "os", "kernel", "arch", "cmdline", "cpu", "memory"),
-    *("driver", "gpus", "displays", "xcp_separator", "rocm", "user", "packages", "faults"),
+    *("driver", "gpus", "displays", "partition_devices", "rocm", "user", "packages", "faults"),
 )
 _DATA_FILES = re.compile(
     r"/sys/.+|/proc/(version|cpuinfo|meminfo|cmdline|modules|sys/kernel/\w+|driver/nvidia.*)"
     r"|/(etc|usr/lib)/os-release|/opt/rocm[^/]*/\.info/[\w-]+"
 )
-_REMOVABLE = re.compile(r"/(sys|proc|dev|opt|etc|usr/lib|usr/lib64|lib)/.+")
+_REMOVABLE = re.compile(r"/(sys|proc|dev|opt|usr/lib/wsl)/.+|/etc/(\w+-release|wsl\.conf)")
 _NAME = r"(?!\.\.?(?:/|$))[^/\0-\x1f]{1,255}"
 _PATH = re.compile(f"(?:/{_NAME}){{1,40}}")
 _LINK = re.compile(rf"(?:\.\./)*(?:\.\.|{_NAME}(?:/{_NAME})*)/?")
@@ -101,13 +101,15 @@ def _check_description(machine: dict[str, Any]) -> None:
         if key != "groups":
             raise Refused(f"a capture cannot set the user's {quoted(key)}", key)
     for key in _map(machine.get("faults", {}), "faults"):
-        if key not in READ_ONLY_TOOLS and not may_remove(key):
+        if key not in READ_ONLY_TOOLS and not may_hold(key):
             raise Refused(f"a capture cannot plant a fault on {quoted(key)}", key)
 
 
 def _check_files(files: dict[str, Any]) -> None:
     links = {path for path, file in files.items() if isinstance(file, dict) and "link" in file}
     for path, file in files.items():
+        if path == "/sys" and file is None:
+            continue
         if not _is_plain(path):
             raise Refused(f"the path {quoted(path)} leaves the root, or is not a plain path", path)
         if not (may_remove(path) if file is None else may_hold(path)):
@@ -118,6 +120,9 @@ def _check_files(files: dict[str, Any]) -> None:
         while links and (folder := folder.rpartition("/")[0]):
             if folder in links:
                 raise Refused(f"the path {quoted(path)} leads through a link", path)
+    # Through one of the simulation's own links, a link could land higher up than its path says.
+    if links and next(iter(files.items())) != ("/sys", None):
+        raise Refused('a capture that holds links must start its files with "/sys": null', "files")
 
 
 def _check_file(path: str, file: dict[str, Any]) -> None:

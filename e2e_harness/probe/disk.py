@@ -49,8 +49,11 @@ class DiskTree(Tree):
         return (held or self.kind(path) == "file") and super().covers(path)
 
     def may_open(self, path: str) -> bool:
-        resolved = self.resolve(path)
-        return resolved is not None and os.access(self._on_disk(resolved), os.R_OK | os.W_OK)
+        return os.access(self._on_disk(self.resolve(path) or ""), os.R_OK | os.W_OK)
+
+    def may_list(self, path: str) -> bool:
+        folder = self._on_disk(self.resolve(path) or "")
+        return not folder or os.access(folder, os.R_OK | os.X_OK)
 
     def _holds(self, area: str) -> bool:
         """A folder that only leads to another area, as KFD does to its topology, is not held."""

@@ -12,10 +12,18 @@ from e2e_harness.machine.description import load_machine
 from e2e_harness.machine.model import Tool
 from e2e_harness.machine.render import render
 from e2e_harness.probe.deadline import Output, Tools
-from e2e_harness.probe.disk import DiskTree
+from e2e_harness.probe.disk import DRM, DiskTree
+from e2e_harness.probe.kfd import NODES
+from e2e_harness.probe.pci import PCI
 from e2e_harness.probe.rendered import RenderedTree
 from e2e_harness.probe.runner import live_root
 from e2e_harness.probe.tree import Tree
+
+_SIGNS = (
+    *("/proc/version", "/proc/cpuinfo", "/etc/os-release", f"{NODES}/*/properties"),
+    *(f"{PCI}/*/vendor", f"{DRM}/*/device/vendor", f"{DRM}/*/device/uevent"),
+    "/proc/driver/nvidia/version",
+)
 
 
 class Live(NamedTuple):
@@ -39,6 +47,16 @@ class RecordedTools(Tools):
             if answer.args == tuple(args):
                 return Output(answer.stdout, answer.stderr, answer.exit)
         raise FileNotFoundError("no answer was recorded")
+
+
+def require_evidence(live: Live, verb: str) -> None:
+    """Refuse a tree in which nothing tells of a machine."""
+    if not any(live.tree.text(path) for signs in _SIGNS for path in live.tree.glob(signs)):
+        remedy = (
+            "Give a Linux host's root (with sys/ and proc/), a /sys/class/drm (with card0/), "
+            "or a KFD topology (with nodes/)."
+        )
+        raise BadInput(f"there is nothing to {verb} here", remedy, Location(live.name))
 
 
 @contextmanager

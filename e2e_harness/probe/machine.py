@@ -15,6 +15,7 @@ from e2e_harness.machine.model import DriverState, Machine
 from e2e_harness.probe.amd import amd_boards
 from e2e_harness.probe.disk import DRM, KFD
 from e2e_harness.probe.host import host
+from e2e_harness.probe.kfd import kfd_nodes
 from e2e_harness.probe.live import Live, open_live
 from e2e_harness.probe.models import find_model
 from e2e_harness.probe.nvidia import NvidiaGpu, nvidia_gpus
@@ -84,7 +85,7 @@ def _driver(live: Live, vendor: str, own: list[Card], present: bool, rows: list[
     works = tree.exists(KFD if vendor == "amd" else DRIVER) or any(card.driver for card in own)
     listed = _MODULES[vendor] in tree.pairs("/proc/modules")
     if not tree.covers(module):
-        state = DriverState.DKMS if present or works else DriverState.ABSENT
+        state = _driver_by_its_files(tree, vendor) if present or works else DriverState.ABSENT
     elif listed or tree.exists(f"{module}/initstate"):
         state = DriverState.DKMS if version or vendor == "nvidia" else DriverState.IN_TREE
     elif works or tree.exists(module):
@@ -93,6 +94,13 @@ def _driver(live: Live, vendor: str, own: list[Card], present: bool, rows: list[
         installed = present and (vendor == "amd" or live.tools.find("nvidia-smi"))
         state = DriverState.NOT_LOADED if installed else DriverState.ABSENT
     return known({"state": str(state), "version": version})
+
+
+def _driver_by_its_files(tree: Tree, vendor: str) -> DriverState:
+    """Without /sys/module: only AMD's own build gives a GPU's bank a `used_memory`."""
+    banks = [f"{node.path}/mem_banks/0" for node in kfd_nodes(tree) if node.is_gpu]
+    lacks = any(tree.exists(bank) and not tree.exists(f"{bank}/used_memory") for bank in banks)
+    return DriverState.IN_TREE if vendor == "amd" and lacks else DriverState.DKMS
 
 
 def _display(tree: Tree, card: Card) -> Data:

@@ -66,6 +66,10 @@ class Tree(ABC):
         """Whether this user could open a device node to read and write. It opens nothing."""
         return self.exists(path)
 
+    def may_list(self, path: str) -> bool:
+        """Whether this user can see into a folder."""
+        return self.exists(path)
+
     def locate(self, path: str) -> str | None:
         """`path` with the links before its last name followed; None if its folder is missing."""
         folder, _, name = path.rpartition("/")
@@ -153,6 +157,11 @@ class Tree(ABC):
         """A file of `key<separator>value` lines. Of a repeated key, the first counts."""
         lines = (line.partition(separator) for line in reversed(self.text(path).splitlines()))
         return {key.strip(): value.strip() for key, found, value in lines if found}
+
+
+def reason(error: OSError) -> str:
+    """Why a read or a tool failed, without the path."""
+    return error.strerror or str(error)
 
 
 def parse_number(text: str, base: int = 10) -> int | None:

@@ -1,0 +1,86 @@
+"""Compare the real tools' answers with the stand-ins'."""
+
+import shlex
+from collections.abc import Sequence
+
+from e2e_harness.drift.contents import Contents
+from e2e_harness.drift.fields import Fields, notation_of_answer, parse
+from e2e_harness.drift.findings import Level, Report
+from e2e_harness.drift.rules import rule_for
+from e2e_harness.fake_tools.answers import answer, known_calls
+from e2e_harness.fake_tools.registry import BUILT_INS
+from e2e_harness.machine.capture_checks import READ_ONLY_TOOLS
+from e2e_harness.machine.model import Machine
+from e2e_harness.probe.deadline import Output, Tools
+from e2e_harness.probe.nvidia import QUERY
+from e2e_harness.probe.tree import reason
+from e2e_harness.probe.windows import LIST_ADAPTERS
+
+Call = tuple[str, tuple[str, ...]]
+
+
+def calls_to_make(machine: Machine) -> list[Call]:
+    """The stand-ins' usual calls and the probe's own, to the tools that only read."""
+    calls = [call for call in known_calls(machine) if call[0] in READ_ONLY_TOOLS]
+    own = [("nvidia-smi", QUERY), ("powershell.exe", LIST_ADAPTERS)]
+    return calls + [(tool, args) for tool, args in own if answer(machine, tool, args)]
+
+
+def compare_answers(report: Report, machine: Machine, tools: Tools) -> None:
+    absent = set()
+    for tool, args in calls_to_make(machine):
+        if tools.find(tool) is None:
+            if tool not in absent:
+                problem = "the live side has no such tool, or no record of it"
+                Contents(report, tool, tool, "").find(Level.UNCHECKED, problem)
+            absent.add(tool)
+        else:
+            compare_answer(report, machine, tool, args, tools)
+
+
+def compare_answer(
+    report: Report, machine: Machine, tool: str, args: Sequence[str], tools: Tools
+) -> None:
+    command = shlex.join([tool, *args])
+    program = BUILT_INS[tool].function.partition(".")[0]
+    contents = Contents(report, command, command, f"fake_tools/programs/{program}.py", of_tool=True)
+    ours = answer(machine, tool, args)
+    try:
+        theirs = tools.run(tool, args)
+    except OSError as error:
+        contents.find(Level.UNCHECKED, reason(error))
+        return
+    if ours is None:
+        return
+    report.compared += 1
+    if ours.exit != theirs.exit:
+        level = Level.NOTE if _may_fail(machine, tool, theirs) else Level.DRIFT
+        said = (f"{side.exit}: {side.stderr or side.stdout}".strip() for side in (ours, theirs))
+        contents.find(level, "the exit status differs", "exit", tuple(said))
+        return
+    notation = notation_of_answer(tool, ours.stdout)
+    simulated, live = parse(ours.stdout, notation), parse(theirs.stdout, notation)
+    if tool in ("lspci", "lsmod", "ldconfig"):
+        simulated, live = _of_interest(machine, tool, simulated, live)
+    contents.compare(simulated, live)
+
+
+def _may_fail(machine: Machine, tool: str, live: Output) -> bool:
+    """A distribution ships amdgpu whether or not there is a GPU, and a container ships no module."""
+    if tool == "modinfo":
+        return live.exit == 0 or machine.container is not None
+    has_driver = any(driver.loaded for driver in machine.drivers.values())
+    return rule_for(tool).optional_without_driver and not has_driver
+
+
+def _of_interest(machine: Machine, tool: str, ours: Fields, live: Fields) -> tuple[Fields, Fields]:
+    """These tools list all that a machine has, of which we simulate a little and make some up."""
+    keys = list(ours.values)
+    if tool == "lspci":
+        devices = () if machine.wsl else (*machine.boards, *machine.displays)
+        addresses = {str(device.pci).removeprefix("0000:") for device in devices}
+        keys = [key for key in keys if key in addresses]
+    return (
+        Fields({key: ours.values[key] for key in keys}, ours.rows),
+        Fields({key: live.values[key] for key in keys if key in live.values}, live.rows),
+    )

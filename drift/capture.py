@@ -1,0 +1,123 @@
+"""Make a capture of a live machine: probe it, read it, ask its tools, and scrub all three."""
+
+import base64
+import getpass
+import re
+import socket
+from contextlib import suppress
+from typing import Any
+
+from e2e_harness.drift.answers import calls_to_make
+from e2e_harness.drift.collect import collect
+from e2e_harness.drift.scrub import Scrubber
+from e2e_harness.machine.capture import INFERRED_TOOLS, Capture
+from e2e_harness.machine.description import load_machine
+from e2e_harness.machine.model import Machine
+from e2e_harness.probe.live import Live, require_evidence
+from e2e_harness.probe.machine import probe_description
+from e2e_harness.probe.tree import parse_number, reason
+from e2e_harness.probe.values import Data, known
+
+_FIRST_HUMAN_UID, _NOBODY = 1000, 65534
+# Files that are one id with no label, and its base; 0 for a serial that is text.
+_ID_FILES = {"unique_id": 16, "xgmi_device_id": 10, "xgmi_hive_id": 10, "serial_number": 0}
+_OUR_WORDS = ("platform", "container", "state", "partition", "memory_partition", "vendor", "args")
+_KFD_FILE = "/properties"
+_NUMBERS = re.compile(r"(?:[a-z_0-9]+ [\d,]+\n)*")
+
+
+def make_capture(live: Live) -> Capture:
+    """Only reads. Raises BadInput if there is nothing to capture."""
+    require_evidence(live, "capture")
+    description = probe_description(live)
+    twin = load_machine(description)
+    found = collect(twin, live.tree)
+    tools, unanswered = _answers(twin, live)
+    scrubber = _scrubber(live)
+    _learn(scrubber, found.files, tools)
+    faults = found.faults | dict.fromkeys(sorted(live.tools.hung), "hung")
+    machine = _scrubbed(scrubber, description)
+    return Capture(
+        machine=machine | known({"faults": faults}),
+        inferred=found.inferred + ([] if tools else [INFERRED_TOOLS]),
+        unread=_scrubbed(scrubber, found.unread | unanswered),
+        tools=_scrubbed(scrubber, tools),
+        files={path: _file(scrubber, path, file) for path, file in found.files.items()},
+    )
+
+
+def _answers(twin: Machine, live: Live) -> tuple[Data, dict[str, str]]:
+    tools: Data = {}
+    unanswered = {}
+    for tool, args in calls_to_make(twin):
+        if live.tools.find(tool) is None:
+            tools[tool] = "absent"
+            continue
+        try:
+            output = live.tools.run(tool, args)
+        except OSError as error:
+            unanswered[" ".join((tool, *args))] = reason(error)
+        else:
+            status = output.exit if 0 <= output.exit < 256 else 128 + abs(output.exit) % 128
+            tools.setdefault(tool, []).append(output._asdict() | {"args": args, "exit": status})
+    has_any = any(answers != "absent" for answers in tools.values())
+    return tools if has_any else {}, unanswered
+
+
+def _scrubber(live: Live) -> Scrubber:
+    """The names are read only to be replaced. A tree may have been copied from this very host."""
+    hosts = [
+        socket.gethostname(),
+        *map(live.tree.text, ("/etc/hostname", "/proc/sys/kernel/hostname")),
+    ]
+    accounts = (line.split(":") for line in live.tree.text("/etc/passwd").splitlines())
+    users = [
+        name
+        for name, _, uid, *_ in (account for account in accounts if len(account) > 2)
+        if _FIRST_HUMAN_UID <= (parse_number(uid) or 0) != _NOBODY
+    ]
+    users += live.tree.names("/home")
+    with suppress(OSError, KeyError):
+        users.append(getpass.getuser())
+    with suppress(OSError):
+        hosts.append(live.tools.run("uname", ["-n"]).stdout.strip())
+    return Scrubber(hosts, users)
+
+
+def _learn(scrubber: Scrubber, files: Data, tools: Data) -> None:
+    for path, content in files.items():
+        if isinstance(content, bytes) and not _holds_no_id(path):
+            text, name = content.decode(errors="replace"), path.rpartition("/")[2]
+            if name in _ID_FILES:
+                scrubber.learn_value(text.strip(), base=_ID_FILES[name])
+            else:
+                scrubber.learn(text, base=10 if path.endswith(_KFD_FILE) else 0)
+    for answers in tools.values():
+        for answer in answers if isinstance(answers, list) else ():
+            scrubber.learn(answer["stdout"])
+
+
+def _holds_no_id(path: str) -> bool:
+    """KFD's caches and links, which are most of a large machine's files."""
+    return path.endswith(_KFD_FILE) and ("/caches/" in path or "_links/" in path)
+
+
+def _scrubbed(scrubber: Scrubber, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: v if key in _OUR_WORDS else _scrubbed(scrubber, v) for key, v in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(scrubber, item) for item in value]
+    return scrubber.text(value) if isinstance(value, str) else value
+
+
+def _file(scrubber: Scrubber, path: str, content: object) -> object:
+    if not isinstance(content, bytes):
+        return content
+    text = content.decode(errors="surrogateescape")
+    if path.endswith(_KFD_FILE) and _NUMBERS.fullmatch(text):
+        return text if _holds_no_id(path) else scrubber.ids(text)
+    text = text if path.endswith("/config") else scrubber.text(text)
+    try:
+        return text.encode().decode()
+    except UnicodeError:
+        return {"base64": base64.b64encode(text.encode(errors="surrogateescape")).decode()}

@@ -1,0 +1,52 @@
+"""Match the twin's folders with the live machine's, by the ways that programs take to them.
+
+A GPU lies under other bridges on every machine, so /sys/devices cannot be compared by path.
+"""
+
+from e2e_harness.machine.model import Machine
+from e2e_harness.machine.pci import pci_devices
+from e2e_harness.probe.tree import Tree
+
+# In order: the first way that the live side has gives a folder its name in findings.
+_ENTRANCES = (
+    "/sys/class/kfd/*",
+    "/sys/bus/pci/devices/*",
+    "/sys/class/drm/card*/device",
+    "/sys/class/*/*",
+    "/opt/rocm",
+)
+
+
+class Places:
+    def __init__(self, machine: Machine, twin: Tree, live: Tree) -> None:
+        self.scenery = _scenery(machine, live)
+        self.ways: dict[str, str] = {}  # a folder of the twin's, to a path that leads to both
+        self.linked: set[str] = set()  # every folder with an entrance, and those above it
+        for path in (path for pattern in _ENTRANCES for path in twin.glob(pattern)):
+            folder = twin.resolve(path)
+            if folder and twin.kind(folder) == "dir" and folder not in self.scenery:
+                if live.kind(live.resolve(path) or path) == "dir":
+                    self.ways.setdefault(folder, path)
+                while folder:
+                    self.linked.add(folder)
+                    folder = folder.rpartition("/")[0]
+
+    def way_to(self, path: str) -> str:
+        """The path on the live side of one of the twin's."""
+        folder = path
+        while folder and folder not in self.ways:
+            folder = folder.rpartition("/")[0]
+        return self.ways.get(folder, "") + path.removeprefix(folder)
+
+
+def _scenery(machine: Machine, live: Tree) -> set[str]:
+    """The folders of the bridges and audio functions that the twin made up."""
+    displays = {display.pci for display in machine.displays}
+    made_up = set()
+    for device in pci_devices(machine):
+        there = f"/sys/bus/pci/devices/{device.address}"
+        ids = live.text(f"{there}/uevent") + live.text(f"{there}/device")
+        is_there = live.exists(there) and f"{device.device_id:04x}" in ids.lower()
+        if not (device.gpu or device.address in displays or is_there):
+            made_up.add(device.path)
+    return made_up

@@ -1,0 +1,125 @@
+"""Choose the simulated machine to hold against a live one, and compare what the two are made of.
+
+Which slot a GPU sits in, and how many cores there are, is no drift. So a given machine is first
+seated as the live one is.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from e2e_harness.drift.findings import Finding, Level, Report
+from e2e_harness.machine.description import describe, load_machine
+from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.tables import gpu_models
+from e2e_harness.probe.disk import DRM
+from e2e_harness.probe.kfd import NODES
+from e2e_harness.probe.live import Live
+from e2e_harness.probe.pci import PCI
+from e2e_harness.probe.values import Data
+
+_TABLE = "e2e_harness/machine/data/gpus.yaml"
+_FROM_THE_MACHINE = ("platform", "container", "wsl", "os", "driver", "rocm", "packages")
+
+
+def own_twin(report: Report, probed: Data) -> Machine:
+    """The live machine's twin. A board gets the table's memory, so that the table is checked."""
+    boards = load_machine(probed).boards
+    integrated = {str(board.pci) for board in boards if board.model.integrated}
+    gpus = [
+        {key: v for key, v in gpu.items() if key != "vram" or gpu.get("pci") in integrated}
+        for gpu in probed.get("gpus", ())
+    ]
+    for name in dict.fromkeys(b.model.name for b in boards if b.model.name not in gpu_models()):
+        problem = f"{_TABLE} lacks it, so its facts are taken from the live side"
+        report.findings.append(Finding(Level.NOTE, "gpus", problem, name))
+    return load_machine(probed | {"gpus": gpus})
+
+
+def seated_twin(report: Report, wanted: Machine, name: str, probed: Data, live: Live) -> Machine:
+    """`wanted`, with the live machine's addresses, numbers and processors."""
+    found = load_machine(probed)
+    sees_gpus = _sees_gpus(live, found)
+    _compare_parts(report, name, _parts(wanted, found, live), _parts(found, found, live))
+    if not sees_gpus:
+        report.findings.append(Finding(Level.UNCHECKED, "gpus", "the live side cannot list them"))
+    if _seats(found, sees_gpus) == _seats(wanted, sees_gpus):
+        return replace(wanted, kernel=probed.get("kernel", wanted.kernel))
+    said = describe(wanted)
+    kept = {key: value for key, value in probed.items() if key not in _FROM_THE_MACHINE}
+    kept |= {key: said[key] for key in _FROM_THE_MACHINE if key in said}
+    kept["packages"] = probed.get("packages", {}) | wanted.packages
+    kept["gpus"] = _seated(said["gpus"], probed.get("gpus", [])) if sees_gpus else said["gpus"]
+    if wanted.files or wanted.path_faults:
+        problem = f"{name} numbers its devices differently, so these are left out"
+        report.findings.append(Finding(Level.UNCHECKED, "files and faults", problem))
+    return load_machine(kept)
+
+
+def summary(machine: Machine) -> str:
+    """Such as "8 x mi300x in cpx (63 devices)"."""
+    gpus = [f"{count} x {kind}" for kind, count in Counter(map(_kind, machine.boards)).items()]
+    devices = f" ({len(machine.gpus)} devices)" if len(machine.gpus) > len(machine.boards) else ""
+    return (" and ".join(gpus) or "no GPU") + devices
+
+
+def _kind(board: Gpu) -> str:
+    split = f" in {board.partition}" if board.partition_count > 1 else ""
+    return board.model.name + split
+
+
+def _sees_gpus(live: Live, found: Machine) -> bool:
+    if found.wsl:
+        return any(map(live.tools.find, ("powershell.exe", "nvidia-smi"))) and found.wsl.dxg
+    return any(map(live.tree.covers, (NODES, PCI, f"{DRM}/card0")))
+
+
+def _parts(machine: Machine, found: Machine, live: Live) -> dict[tuple[str, str], str]:
+    """What the live side can show of a machine, by a description's key and a name within it."""
+    parts = {}
+    if _sees_gpus(live, found):
+        for model, count in Counter(board.model.name for board in machine.boards).items():
+            gpus = [gpu for gpu in machine.gpus if gpu.model.name == model]
+            parts["gpus", model] = f"{count} x {model}"
+            if len(gpus) > count and found.kfd_gpus and live.tree.covers(NODES):
+                parts["gpus", model] += f" as {len(gpus)} partitions"
+            if (slices := sum(len(gpu.mig) for gpu in gpus)) and live.tools.find("nvidia-smi"):
+                parts["gpus", model] += f" with {slices} MIG slices"
+    if live.tree.whole:
+        parts["platform", ""] = machine.platform
+        for vendor, driver in machine.drivers.items():
+            parts["driver", vendor] = driver.state if driver.loaded else "not loaded"
+    return parts
+
+
+def _compare_parts(
+    report: Report, name: str, ours: dict[tuple[str, str], str], live: dict[tuple[str, str], str]
+) -> None:
+    for path, key in ours | live:
+        report.compared += 1
+        sides = ours.get((path, key)), live.get((path, key))
+        if sides[0] != sides[1]:
+            problem = "the machines differ"
+            report.findings.append(Finding(Level.DRIFT, path, problem, key, *sides, name))
+
+
+def _seats(machine: Machine, with_gpus: bool) -> object:
+    gpus = machine.gpus if with_gpus and not machine.wsl else ()
+    numbered = (gpu for gpu in gpus if machine.drivers[gpu.vendor].loaded)
+    return (
+        (machine.cpu.count, machine.cpu.numa_nodes, machine.xcp_separator),
+        {(gpu.model.name, gpu.pci) for gpu in gpus},
+        {(gpu.pci, gpu.card, gpu.render, gpu.kfd_node, gpu.hwmon) for gpu in numbered},
+        {(display.pci, display.card) for display in machine.displays},
+    )
+
+
+def _seated(wanted: list[Data], probed: list[Data]) -> list[Data]:
+    """The live boards. One that the machine also has gets that one's model and memory."""
+    left = list(wanted)
+    boards = []
+    for board in probed:
+        match = next((gpu for gpu in left if gpu["model"] == board["model"]), None)
+        if match:
+            left.remove(match)
+        boards.append(board | {"vram": match["vram"]} if match else board)
+    return boards

@@ -1,0 +1,82 @@
+"""Save a live machine as one file that replays it, wherever a MACHINE is asked for.
+
+It only reads, needs no root, and gives up on a file or a tool that hangs. Host and user names,
+serials, UUIDs and addresses are replaced. The file is plain JSON: read it before you send it.
+
+  e2e-harness capture --out my-machine.json
+  e2e-harness exec my-machine.json -- lspci
+"""
+
+import argparse
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from e2e_harness.drift.capture import make_capture
+from e2e_harness.drift.twin import summary
+from e2e_harness.inputs.errors import BadInput, ExitStatus, Location, quoted
+from e2e_harness.machine.capture import INFERRED_TOOLS, MAX_BYTES, Capture
+from e2e_harness.machine.description import load_machine
+from e2e_harness.probe.live import open_live
+
+_MOST_SHOWN = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--root",
+        type=Path,
+        metavar="DIR",
+        help="a host root or part of one, such as a KFD topology (default: this machine)",
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="the file to write")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.out.is_dir() or not args.out.parent.is_dir():
+        raise BadInput(
+            "a file cannot be written here",
+            "Name a file in a folder that exists.",
+            Location(str(args.out)),
+        )
+    with open_live(args.root) as live:
+        capture = make_capture(live)
+    _write(capture.dumps(), args.out)
+    print(f"Captured {live.name} in {args.out}: {summary(load_machine(capture.machine))}.")
+    print("\n".join(_account(capture)))
+    return ExitStatus.OK
+
+
+def _write(text: str, out: Path) -> None:
+    """All or nothing, so that a full disk leaves an earlier capture as it was."""
+    if len(text) > MAX_BYTES:
+        cause = f"the capture would be over the size limit of {MAX_BYTES >> 20} MiB"
+        raise BadInput(cause, "Capture a part of the tree with --root.", Location(str(out)))
+    is_stream = out.exists() and not out.is_file()
+    target = Path(os.path.realpath(out))
+    draft = out if is_stream else target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        if not is_stream:
+            draft.replace(target)
+    except OSError as error:
+        if not is_stream:
+            draft.unlink(missing_ok=True)
+        cause = f"cannot write this file: {error.strerror}"
+        raise BadInput(cause, "Choose another place.", Location(str(out))) from None
+
+
+def _account(capture: Capture) -> Iterator[str]:
+    files = sum(isinstance(f, str) or "base64" in (f or ()) for f in capture.files.values())
+    tools = [name for name, answers in capture.tools.items() if answers != "absent"]
+    yield f"Kept {files:,} files, and the answers of {', '.join(tools) or 'no tool'}."
+    yield "Replaced any host and user names, serials, UUIDs and network addresses."
+    if inferred := [path for path in capture.inferred if path != INFERRED_TOOLS]:
+        yield f'Inferred what the tree lacks: {len(inferred):,} paths, listed under "inferred".'
+    yield (
+        f"Could not read {len(capture.unread):,}:" if capture.unread else "Nothing was unreadable."
+    )
+    for what, why in list(capture.unread.items())[:_MOST_SHOWN]:
+        yield f"  {quoted(what)}: {why}"
+    if len(capture.unread) > _MOST_SHOWN:
+        yield '  and more, listed under "unread"'
