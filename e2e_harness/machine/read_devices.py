@@ -47,7 +47,7 @@ class Devices:
         for said in (*(display.said for display in displays), *(board.said for board in boards)):
             self._claim(said)
         placed = tuple(map(self._display, displays))
-        gpus = [gpu for n, board in enumerate(boards) for gpu in self._gpus(board, n, len(boards))]
+        gpus = [(board, [*self._gpus(board, n, len(boards))]) for n, board in enumerate(boards)]
         return _in_kfd_order(gpus), placed
 
     def _claim(self, said: dict[str, list[Node]]) -> None:
@@ -193,13 +193,21 @@ def _buses(position: int, boards: int) -> Iterator[int]:
     return itertools.count(start)
 
 
-def _in_kfd_order(gpus: list[Gpu]) -> tuple[Gpu, ...]:
-    """Sort AMD's devices by node, leaving other vendors' where they were listed."""
-    by_node = iter(sorted((g for g in gpus if g.kfd_node), key=lambda gpu: gpu.kfd_node or 0))
-    return tuple(
-        replace(next(by_node) if gpu.kfd_node else gpu, index=index)
-        for index, gpu in enumerate(gpus)
-    )
+def _in_kfd_order(boards: list[tuple[Board, list[Gpu]]]) -> tuple[Gpu, ...]:
+    """Sort AMD's boards by node, leaving other vendors' where they were listed."""
+    amd = (pair for pair in boards if pair[0].model.vendor == "amd")
+    by_node = iter(sorted(amd, key=lambda pair: pair[1][0].kfd_node or 0))
+    gpus: list[Gpu] = []
+    last = 0
+    for pair in boards:
+        board, parts = next(by_node) if pair[0].model.vendor == "amd" else pair
+        for gpu in parts:
+            if gpu.kfd_node and gpu.kfd_node < last:
+                cause = f"KFD node {gpu.kfd_node} is out of place among a board's partitions"
+                raise board.entry.error(cause, "Number each board's partitions in a row.")
+            last = gpu.kfd_node or last
+            gpus.append(replace(gpu, index=len(gpus)))
+    return tuple(gpus)
 
 
 def _digest(text: str) -> int:

@@ -72,11 +72,17 @@ def _path(path: str, value: Node) -> str:
         raise value.key_error(cause, 'Write it without "..".')
     if not set(names) - {"", "."}:
         raise value.key_error("the root itself cannot be replaced", "Name a path below it.")
-    too_long = any(len(name.encode(errors="replace")) > _LONGEST_NAME for name in names)
-    if too_long or len(path) > _LONGEST_PATH or "\0" in path:
+    return _path_text(Node(path, value.key_where))
+
+
+def _path_text(node: Node) -> str:
+    """Text that the kernel would take as a path."""
+    data = _encoded(node)
+    longest = max(map(len, data.split(b"/")))
+    if not 0 < len(data) <= _LONGEST_PATH or longest > _LONGEST_NAME or 0 in data:
         remedy = f"Use no NUL, at most {_LONGEST_NAME} bytes a name, and {_LONGEST_PATH} in all."
-        raise value.key_error(f"{quoted(path)} cannot be a path", remedy)
-    return path
+        raise node.error(f"{quoted(node.text())} cannot be a path", remedy)
+    return node.text()
 
 
 def _file(node: Node) -> File:
@@ -89,7 +95,7 @@ def _file(node: Node) -> File:
     if len(said) > 1 or not (said or mode is not None):
         raise node.error("a path is one thing", "Give one of text, base64, link and dir.")
     if "link" in said:
-        return File("link", target=_link_target(said["link"]))
+        return File("link", target=_path_text(said["link"]))
     if "dir" in said:
         if not (said["dir"].is_null or said["dir"].boolean()):
             raise said["dir"].error("dir cannot be false", "To remove a path, give it null.")
@@ -99,17 +105,13 @@ def _file(node: Node) -> File:
     return File("file", _encoded(said["text"]), mode=mode) if said else File("mode", mode=mode)
 
 
-def _link_target(node: Node) -> str:
-    if not 0 < len(node.text()) <= _LONGEST_PATH or "\0" in node.text():
-        raise node.error(f"{quoted(node.text())} cannot be a link's target", "Give a path.")
-    return node.text()
-
-
 def _encoded(node: Node) -> bytes:
     try:
         return node.text().encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
-        raise node.error("this text is not valid Unicode", "Give the bytes as base64.") from None
+        raise node.error(
+            "this text is not valid Unicode", "Retype it. For a file's bytes, use base64."
+        ) from None
 
 
 def _decoded(node: Node) -> bytes:

@@ -36,6 +36,8 @@ from e2e_harness.machine.render import render
         ("gpus: [{model: t4, render: 5}]", "The least is 128"),
         ("gpus: [{model: t4, count: 3, granted: [yes, no]}]", "Give 3, or just one"),
         ("gpus: [{model: mi210, kfd_node: 0}]", "is a CPU's"),
+        ("gpus: [{model: mi300x, partition: dpx, kfd_node: [2, 1]}]", "in a row"),
+        (f"files: {{/x: {{link: {'a' * 300}}}}}", "cannot be a path"),
         ("gpus: [{model: mi210, vram_used: 65 GiB}]", "has only 65520 MiB"),
         ("gpus: [{model: w7900, partition: cpx}]", "has no partition modes"),
         ("gpus: [{model: mi300x, partition: tpx}]", "Accepted: spx, dpx, qpx, cpx"),
