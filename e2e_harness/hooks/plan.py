@@ -17,8 +17,9 @@ from e2e_harness.hooks.case import Case
 from e2e_harness.hooks.features import outlines, read_features
 from e2e_harness.hooks.identities import Identities, Identity
 from e2e_harness.hooks.subject import Subject
+from e2e_harness.inputs.errors import Unsupported
 from e2e_harness.inputs.settings import FILE_NAME, Settings, find_settings
-from e2e_harness.sandbox.isolation import requested_isolation
+from e2e_harness.sandbox.isolation import HOST_ROOT, choose_isolation, requested_isolation
 from e2e_harness.selection.conditions import Situation
 from e2e_harness.selection.expectations import Expectations
 from e2e_harness.selection.scopes import TEST_DEVICES
@@ -38,7 +39,7 @@ class Plan:
         self._config = config
         self._base = Path(getattr(config, "base_dir", None) or os.getcwd())
         self.settings = _settings_for(self._base)
-        self.selector = Selector(self.settings)
+        self.selector = Selector(self.settings, os.environ, self._in_host_root_mode)
         requested_isolation(None)  # a misspelling is one message here, not one for each scenario
         self.subject = Subject(self.settings)
         self.cases: dict[Scenario, Case] = {}
@@ -52,6 +53,12 @@ class Plan:
         for feature, in_feature in zip(features, found, strict=True):
             self._plan(feature, in_feature)
         config.name = None  # it is applied, and would miss the copies under their new names
+
+    def _in_host_root_mode(self) -> bool:
+        try:
+            return choose_isolation(self.settings) == HOST_ROOT
+        except Unsupported:
+            return False
 
     def _check_expected_ids(self, ids: set[str]) -> None:
         """A row may be for a feature that this run leaves out, so then all of them are read."""

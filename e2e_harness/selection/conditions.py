@@ -116,12 +116,12 @@ def _version(node: Node) -> Condition:
         raise node.error(cause, 'Write it like "1.2.*" or ">=1.2,<2".') from None
 
     def holds(situation: Situation) -> bool:
-        printed = situation.subject.version
-        found = re.search(_VERSION, printed or "")
-        if not found:
-            why = f"it printed {quoted(printed)}" if printed else "no command gave it"
+        subject = situation.selector.settings.subject
+        if not (subject and subject.version):
             remedy = "Set `subject: {program: NAME, version: COMMAND}` in e2e-harness.yaml."
-            raise node.error(f"the subject's version is not known: {why}", remedy)
-        return wanted.contains(found[0], prereleases=True)
+            raise node.error("no command gives the subject's version", remedy)
+        found = re.search(_VERSION, situation.subject.version or "")
+        # A subject that is too broken to give its version is excused nothing.
+        return found is not None and wanted.contains(found[0], prereleases=True)
 
     return holds

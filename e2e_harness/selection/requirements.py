@@ -101,6 +101,11 @@ def _program(selector: Selector, name: str) -> str | None:
     return None if path and os.path.isfile(path) else f"needs the program {name}"
 
 
+def _namespaces(selector: Selector, _: str) -> str | None:
+    """Where neither mode can be had this is met, so that the scenario's error gives the remedy."""
+    return "needs namespaces, not host-root mode" if selector.in_host_root_mode() else None
+
+
 _CHECKS: dict[str, Callable[[Selector, str], str | None]] = {
     "gpu": why_no_gpu,
     "real-gpu": _real_gpu,
@@ -111,6 +116,7 @@ _CHECKS: dict[str, Callable[[Selector, str], str | None]] = {
     "bare-metal": _bare_metal,
     "os": _os,
     "program": _program,
+    "namespaces": _namespaces,
 }
 
 

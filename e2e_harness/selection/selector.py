@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from e2e_harness.selection.gpus import Slot
 
 REQUIRE_PROGRAMS = "E2E_REQUIRE_PROGRAMS"
+
+_DEMANDED = ("program", "namespaces")  # what a CI job sets up, and must not quietly lose
 
 
 class Choice(NamedTuple):
@@ -36,7 +38,13 @@ class Selector:
     The runner is probed, and each check is made, at most once and only if a tag asks.
     """
 
-    def __init__(self, settings: Settings, environ: Mapping[str, str] = os.environ) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        environ: Mapping[str, str] = os.environ,
+        in_host_root_mode: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.in_host_root_mode = in_host_root_mode
         self.settings = settings
         self.environ = dict(environ)
         self.hardware = hardware_mode(environ)
@@ -99,8 +107,8 @@ class Selector:
         error = None
         for requirement in tags.requires:
             reason = self._why_unmet(requirement)
-            if reason and requirement.name == "program" and self._programs_required:
-                error = error or f"{reason}, which {REQUIRE_PROGRAMS}=1 says must be installed"
+            if reason and requirement.name in _DEMANDED and self._programs_required:
+                error = error or f"{reason}; {REQUIRE_PROGRAMS}=1 does not let it skip"
             elif reason:
                 return reason, None
         if tags.gpus and not tags.devices and not self.gpus:

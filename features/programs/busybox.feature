@@ -1,4 +1,4 @@
-@requires-program:busybox
+@requires-os:linux @requires-namespaces @requires-program:busybox
 Feature: A static busybox
   It loads no library, so no preloaded one could fool it.
 

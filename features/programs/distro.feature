@@ -1,4 +1,4 @@
-@requires-program:distro
+@requires-os:linux @requires-namespaces @requires-program:distro
 Feature: distro, from PyPI
 
   Scenario Outline: It names <os>

@@ -1,3 +1,4 @@
+@requires-os:linux @requires-namespaces
 Feature: The kernel's files, read with programs that every Linux host has
 
   Scenario Outline: KFD's topology on <machine>

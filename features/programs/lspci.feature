@@ -1,4 +1,4 @@
-@requires-program:lspci
+@requires-os:linux @requires-namespaces @requires-program:lspci
 Feature: lspci, from pciutils
 
   Scenario Outline: The GPUs on the bus of <machine>

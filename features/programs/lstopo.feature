@@ -1,4 +1,4 @@
-@requires-program:lstopo-no-graphics
+@requires-os:linux @requires-namespaces @requires-program:lstopo-no-graphics
 Feature: lstopo, from hwloc
 
   Scenario Outline: The GPUs of <machine>

@@ -1,4 +1,4 @@
-@requires-program:rocm_agent_enumerator
+@requires-os:linux @requires-namespaces @requires-program:rocm_agent_enumerator
 Feature: rocm_agent_enumerator, from ROCm
   Some releases also print gfx000, which stands for the CPU.
 

@@ -1,4 +1,4 @@
-@requires-program:rocm-bootstrap-detect
+@requires-os:linux @requires-namespaces @requires-program:rocm-bootstrap-detect
 Feature: rocm-bootstrap-detect, from PyPI
 
   Scenario Outline: The GPUs of <machine>

@@ -1,4 +1,4 @@
-@requires-program:rocm-smi
+@requires-os:linux @requires-namespaces @requires-program:rocm-smi
 Feature: rocm-smi, from ROCm
   It leaves out a GPU that it cannot read and still exits 0, so the scenarios count.
 

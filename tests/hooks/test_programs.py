@@ -46,3 +46,13 @@ def test_where_a_program_is_not_installed(repository, behave, tmp_path, required
     )
     assert (done.returncode, done.stdout.splitlines()[-1]) == (status, f"e2e-harness: {counts}")
     assert "needs the program lstopo-no-graphics" in done.stdout
+
+
+@pytest.mark.parametrize(("required", "status"), [("", 5), ("1", 1)])
+def test_none_of_it_runs_in_host_root_mode_where_it_would_read_the_host(
+    repository, behave, required, status
+):
+    env = {"E2E_ISOLATION": "host-root", "E2E_REQUIRE_PROGRAMS": required}
+    done = behave("features/programs", cwd=repository, env=env)
+    assert done.returncode == status
+    assert "needs namespaces" in done.stdout and "\n0 steps passed, 0 failed" in done.stdout

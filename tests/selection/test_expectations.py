@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from e2e_harness.inputs.errors import BadInput
-from e2e_harness.inputs.settings import Settings
+from e2e_harness.inputs.settings import Settings, Subject
 from e2e_harness.selection.conditions import Situation
 from e2e_harness.selection.expectations import Expectations
 
@@ -35,9 +35,9 @@ def load(tmp_path, monkeypatch):
 
 @pytest.fixture
 def situation(selector, tags):
-    def make(runner, tag="", version="mycli 1.10.0-rc1 (abc123)"):
+    def make(runner, tag="", version="mycli 1.10.0-rc1 (abc123)", command="mycli -V"):
         subject = SimpleNamespace(origin="/src/target/debug/mycli", version=version)
-        chosen = selector(runner, {"SDK": "7.1"})
+        chosen = selector(runner, {"SDK": "7.1"}, subject=Subject("mycli", command))
         return Situation(chosen, subject, tags(tag), "machine=wsl2", "gpu:1")
 
     return make
@@ -109,8 +109,10 @@ def test_an_unquoted_version_keeps_its_zero(load, situation):
 
 def test_a_version_that_is_not_known_is_never_guessed(load, situation):
     rows = load('[[a]]\nreason = "r"\nwhen = { subject_version = "<2" }')
-    with pytest.raises(BadInput, match=r"toml:3: the subject's version is not known"):
-        rows.of("a", situation("plain", version=None))
+    assert not rows.of("a", situation("plain", version="Segmentation fault"))
+    assert not rows.of("a", situation("plain", version=None))
+    with pytest.raises(BadInput, match="toml:3: no command gives the subject's version"):
+        rows.of("a", situation("plain", command=None))
 
 
 @pytest.mark.parametrize(
