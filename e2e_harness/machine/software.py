@@ -12,6 +12,7 @@ from e2e_harness.machine.model import DriverState, Machine
 
 WSL_LIB = "/usr/lib/wsl/lib"
 _SYSTEM32 = "/mnt/c/Windows/System32"
+_COREUTILS = "bin/arch bin/groups bin/id bin/stat bin/uname"
 _GROUP_IDS = {"root": 0, "adm": 4, "wheel": 10, "sudo": 27, "video": 44, "render": 992}
 _FIRST_FREE_GROUP_ID = 2000
 
@@ -105,7 +106,7 @@ def _system(machine: Machine) -> Iterator[Package]:
     deb = machine.os.packaging == "deb"
     # Debian's name, the others' name, version, summary, libraries, tools below /usr
     rows = [
-        ("coreutils", "coreutils", "9.4", "GNU core utilities", "", "bin/uname bin/id bin/stat"),
+        ("coreutils", "coreutils", "9.4", "GNU core utilities", "", _COREUTILS),
         ("kmod", "kmod", "31", "Kernel module tools", "", "sbin/lsmod sbin/modinfo"),
         ("libatomic1", "libatomic", "14.2.0", "Atomic operations library", "libatomic.so.1", ""),
         ("libc6", "glibc", "2.39", "GNU C library", "libc.so.6 libm.so.6", "sbin/ldconfig"),
