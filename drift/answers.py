@@ -66,7 +66,7 @@ def compare_answer(
 
 
 def _may_fail(machine: Machine, tool: str, live: Output) -> bool:
-    """A distribution ships amdgpu whether or not there is a GPU, and a container ships no module."""
+    """A distribution ships amdgpu with or without a GPU, and a container ships no module."""
     if tool == "modinfo":
         return live.exit == 0 or machine.container is not None
     has_driver = any(driver.loaded for driver in machine.drivers.values())

@@ -31,6 +31,7 @@ def make_capture(live: Live) -> Capture:
     require_evidence(live, "capture")
     description = probe_description(live)
     twin = load_machine(description)
+    description.pop("tools", None)  # the recorded answers take its place
     found = collect(twin, live.tree)
     tools, unanswered = _answers(twin, live)
     scrubber = _scrubber(live)

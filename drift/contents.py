@@ -9,7 +9,9 @@ from e2e_harness.drift.rules import Rule, rule_for
 from e2e_harness.drift.shapes import disagreement, is_unavailable
 
 _REPEAT = re.compile(r"\[\d+\]")
-_UNIT = re.compile(r"(?<![\w.:-])[\d.]+ ?(%|°?C|W|[KMG]i?B|M[Hh]z)(?![A-Za-z])|([A-Za-z]+:)")
+_UNIT = re.compile(
+    r"(?<![\w.:-])[\d.]+ ?(%|°?C|W|[KMG]i?B|M[Hh]z)(?![A-Za-z])|(?<!\S)([A-Za-z]+:)(?!\S)"
+)
 
 
 @dataclass

@@ -69,6 +69,7 @@ patterns:
   "/proc/version":
     - 'Linux version \S+-microsoft-standard-WSL2\S* \(.+\) #\d+.*'
     - 'Linux version \S+ \(.+\) #\d+.*'
+  "nvidia-smi * # *.pci_{bus,device,domain,sub_system_id,*_class}": '[0-9A-F]+'
   "lsmod # *": '\d+ +\d+( \S+)?'
   "ldconfig -p # *": '\(libc6,[^)]*\) => /\S+'
 

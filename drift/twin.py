@@ -23,12 +23,16 @@ _FROM_THE_MACHINE = ("platform", "container", "wsl", "os", "driver", "rocm", "pa
 
 def own_twin(report: Report, probed: Data) -> Machine:
     """The live machine's twin. A board gets the table's memory, so that the table is checked."""
-    boards = load_machine(probed).boards
+    found = load_machine(probed)
+    boards = found.boards
     integrated = {str(board.pci) for board in boards if board.model.integrated}
     gpus = [
         {key: v for key, v in gpu.items() if key != "vram" or gpu.get("pci") in integrated}
         for gpu in probed.get("gpus", ())
     ]
+    for vendor in {board.vendor for board in boards if not found.reaches(board.vendor)}:
+        problem = "no driver reaches these GPUs, so little of them is compared"
+        report.findings.append(Finding(Level.UNCHECKED, "gpus", problem, vendor))
     for name in dict.fromkeys(b.model.name for b in boards if b.model.name not in gpu_models()):
         problem = f"{_TABLE} lacks it, so its facts are taken from the live side"
         report.findings.append(Finding(Level.NOTE, "gpus", problem, name))

@@ -1,10 +1,20 @@
 """Every step and hook, behind one import: `import e2e_harness.steps`."""
 
 from e2e_harness.hooks import install
-from e2e_harness.steps import calls, commands, files, json_output, machines, network, output, vllm
+from e2e_harness.steps import (
+    calls,
+    commands,
+    drift,
+    files,
+    json_output,
+    machines,
+    network,
+    output,
+    vllm,
+)
 from e2e_harness.steps.rocm import cli as rocm_cli
 
 # In the order of the step reference.
-MODULES = (machines, commands, output, json_output, files, calls, network, vllm, rocm_cli)
+MODULES = (machines, commands, output, json_output, files, calls, network, drift, vllm, rocm_cli)
 
 install()

@@ -26,6 +26,10 @@ from e2e_harness.probe.values import Data, accepted, hex_id, known, within
 from e2e_harness.probe.windows import adapters
 
 _MODULES = {"amd": "amdgpu", "nvidia": "nvidia"}
+_GPU_TOOLS = {
+    "amd": ("amd-smi", "rocm-smi", "rocm_agent_enumerator", "rocminfo"),
+    "nvidia": ("nvidia-smi",),
+}
 _UNIQUE = ("pci", "card", "render", "kfd_node", "gpu_id", "minor", "hwmon")
 
 
@@ -58,7 +62,7 @@ def probe_description(live: Live) -> Data:
         }
     )
     _settle_clashes(data)
-    return data | known({"packages": _missing_packages(tree, load_machine(data))})
+    return data | _software(live, load_machine(data))
 
 
 def _is_of(vendor: str, card: Card) -> bool:
@@ -91,9 +95,17 @@ def _driver(live: Live, vendor: str, own: list[Card], present: bool, rows: list[
     elif works or tree.exists(module):
         state = DriverState.BUILT_IN
     else:
-        installed = present and (vendor == "amd" or live.tools.find("nvidia-smi"))
+        installed = present and _is_installed(live, vendor)
         state = DriverState.NOT_LOADED if installed else DriverState.ABSENT
     return known({"state": str(state), "version": version})
+
+
+def _is_installed(live: Live, vendor: str) -> bool:
+    """Where modinfo cannot be asked: every distribution's kernel has amdgpu."""
+    try:
+        return live.tools.run("modinfo", [_MODULES[vendor]]).exit == 0
+    except OSError:
+        return vendor == "amd"
 
 
 def _driver_by_its_files(tree: Tree, vendor: str) -> DriverState:
@@ -142,11 +154,30 @@ def _settle_clashes(data: Data) -> None:
             taken[key].update(value for value in values if value is not False)
 
 
-def _missing_packages(tree: Tree, twin: Machine) -> Data:
-    """The twin's packages of which the tree has no file. It is no drift to lack OpenMPI."""
-    missing = {}
-    for name, package in software.packages(twin).items():
-        paths = package.libraries or [p for p in package.tools if p.startswith("/opt/")]
-        if paths and all(tree.covers(path) and not tree.exists(path) for path in paths):
-            missing[name] = None
-    return missing
+def _software(live: Live, twin: Machine) -> Data:
+    """The twin's packages of which the machine shows nothing, and GPU tools from elsewhere.
+
+    It is no drift to lack OpenMPI, or to have Debian's rocminfo and no /opt/rocm.
+    """
+    try:
+        linked = live.tools.run("ldconfig", ["-p"]).stdout
+    except OSError:
+        linked = ""
+
+    def is_lacking(path: str) -> bool:
+        if path.startswith("/opt/"):
+            return live.tree.covers(path) and not live.tree.exists(path)
+        name = path.rpartition("/")[2]
+        return bool(linked) and f"\t{name} " not in linked and not live.tools.find(name)
+
+    missing = {
+        name: None
+        for name, package in software.packages(twin).items()
+        if (package.libraries or any(tool.startswith("/opt/") for tool in package.tools))
+        and all(map(is_lacking, (*package.libraries, *package.tools)))
+    }
+    wanted = {tool for gpu in twin.boards for tool in _GPU_TOOLS[gpu.vendor]}
+    extra = sorted(wanted - software.tools(twin).keys())
+    return known(
+        {"packages": missing, "tools": {t: "stand-in" for t in extra if live.tools.find(t)}}
+    )

@@ -1,0 +1,49 @@
+"""Drift"""
+
+from __future__ import annotations
+
+import sys
+
+from behave import then
+from behave.runner import Context
+
+from e2e_harness.drift.accepted import FILE_NAME
+from e2e_harness.inputs.errors import ExitStatus, HarnessError
+from e2e_harness.steps.phrases import action, folder_of
+
+_DRIFT = (sys.executable, "-P", "-m", "e2e_harness", "drift")
+
+
+@action("I compare this machine with its simulated twin")
+def compare_with_twin(context: Context) -> None:
+    """Runs `e2e-harness drift` on the scenario's machine. The findings go into the reports."""
+    _compare(context)
+
+
+@action('I compare this machine with the simulated machine "{machine}"')
+def compare_with(context: Context, machine: str) -> None:
+    """Other GPUs, or another count of them, are then drift too."""
+    name = context.host.expand(machine)
+    file = folder_of(context, name) / name
+    _compare(context, "--", str(file) if file.is_file() else name)
+
+
+@then("there should be no drift")
+def no_drift(context: Context) -> None:
+    """Differences that the suite's drift-accepted.yaml explains do not count."""
+    comparison = getattr(context, "drift", None)
+    if comparison is None:
+        raise AssertionError("nothing was compared: say `When I compare this machine with ...`")
+    if comparison.exit_status != ExitStatus.OK:
+        findings = comparison.stdout
+        raise AssertionError(f"the simulation has drifted\n{findings[findings.find('drift: ') :]}")
+
+
+def _compare(context: Context, *arguments: str) -> None:
+    accepted = context.e2e.settings.root / FILE_NAME
+    options = ["--accept", str(accepted)] if accepted.exists() else []
+    command = context.host.run([*_DRIFT, *options, *arguments])
+    if command.exit_status not in (ExitStatus.OK, ExitStatus.FAILED) or not command.stdout:
+        raise HarnessError(f"the machines could not be compared: {command.stderr}")
+    context.drift = command
+    context.e2e.notes.append(command.stdout)
