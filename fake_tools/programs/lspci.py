@@ -1,4 +1,4 @@
-"""lspci: the listing, its numeric and machine-readable forms, drivers, filters and -v."""
+"""lspci: the listing, its numeric and machine-readable forms, drivers, filters, -v and -t."""
 
 import re
 from collections.abc import Iterator
@@ -6,69 +6,42 @@ from typing import Any
 
 from e2e_harness.fake_tools.options import parse
 from e2e_harness.fake_tools.outcomes import Answer, Args, Env, NotUnderstood, printed
+from e2e_harness.fake_tools.programs.lspci_details import details, tree
+from e2e_harness.fake_tools.programs.sudo import as_caller
 from e2e_harness.machine import software
 from e2e_harness.machine.model import Machine
-from e2e_harness.machine.pci import VENDOR_NAMES, PciDevice, pci_devices
+from e2e_harness.machine.pci import PCI_BRIDGE, VENDOR_NAMES, PciDevice, pci_devices
 
-_OPTIONS = "-n# -m# -v# -k -D -d= -s= -q# --version"
+_OPTIONS = "-n# -m# -v# -k -D -t -d= -s= -q# --version"
 _HEX = r"([0-9a-fA-F]*|\*)"
 _SLOT = re.compile(rf"(?:(?:{_HEX}:)?{_HEX}:)?{_HEX}(?:\.([0-7]?|\*))?")
 _IDS = re.compile(rf"{_HEX}:{_HEX}(?::([0-9a-fA-FxX]{{0,4}}|\*))?")
-_ALL_ONES = 0xFF
-
-
-class _Names:
-    """How -n and -nn spell a device: by name, by number, or both."""
-
-    def __init__(self, numeric: int) -> None:
-        self.numeric = numeric
-
-    def spell(self, name: str, *ids: int) -> str:
-        numbers = ":".join(f"{number:04x}" for number in ids)
-        if self.numeric == 1:
-            return numbers
-        if name.endswith("Device"):  # no name is known, so the number stands for it
-            return f"{name} [{numbers}]" if self.numeric else f"{name} {ids[-1]:04x}"
-        return f"{name} [{numbers}]" if self.numeric else name
-
-    def apart(self, device: PciDevice) -> dict[str, str]:
-        fields = {
-            "Class": self.spell(device.class_name, device.pci_class),
-            "Vendor": self.spell(device.vendor_name, device.vendor_id),
-            "Device": self.spell(device.name, device.device_id),
-        }
-        if device.subsystem_vendor_id:
-            vendor, name = _subsystem(device)
-            fields["SVendor"] = self.spell(vendor or "Unknown vendor", device.subsystem_vendor_id)
-            fields["SDevice"] = self.spell(name, device.subsystem_id)
-        return fields
+_INTERFACES = {0x0300: "VGA controller", PCI_BRIDGE: "Normal decode"}  # by class
+_UNNAMED = "Device"
 
 
 def lspci(machine: Machine, args: Args, env: Env) -> Answer:
     given = parse(_OPTIONS, args)
-    if "version" in given:
-        version = software.packages(machine).get("pciutils")
-        return printed(
-            f"lspci version {version.version.partition('-')[0] if version else '3.10.0'}"
-        )
+    if "version" in given and (package := software.packages(machine).get("pciutils")):
+        return printed(f"lspci version {package.version.partition('-')[0]}")
     everything = pci_devices(machine)
-    domains = "D" in given or any(device.address.domain for device in everything)
-    names = _Names(given.get("n", 0))
-    show = _plain if "m" not in given else _record if "v" in given else _quoted
-    rows: list[str] = []
-    for device in filter(lambda device: _is_selected(device, given), everything):
-        slot = str(device.address)
-        rows += show(device, slot if domains else slot.partition(":")[2], names, given)
-    return printed(*rows)
+    chosen = [device for device in everything if _is_selected(device, given)]
+    if "version" in given or ("t" in given and chosen != everything):
+        raise NotUnderstood
+    if "m" not in given and any(device.address.domain for device in everything):
+        given["D"] = True
+    listing = _Listing(as_caller(machine, env) if "v" in given else machine, given)
+    if "t" in given:
+        return printed(*tree(chosen, lambda device: f"  {listing.name(device)}" * ("v" in given)))
+    show = listing.plain if "m" not in given else listing.record if "v" in given else listing.quoted
+    return printed(*(row for device in chosen for row in show(device)))
 
 
 def _is_selected(device: PciDevice, given: dict[str, Any]) -> bool:
     slot, ids = _SLOT.fullmatch(given.get("s", "")), _IDS.fullmatch(given.get("d", ":"))
     if not slot or not ids:
         raise NotUnderstood
-    *wanted, pci_class = (
-        None if part in ("", "*") else part for part in slot.groups() + ids.groups()
-    )
+    *wanted, pci_class = (None if p in ("", "*") else p for p in slot.groups() + ids.groups())
     facts = (*device.address, device.vendor_id, device.device_id)
     class_digits = (pci_class or "xxxx").lower().zfill(4).replace("x", ".")
     return bool(re.fullmatch(class_digits, f"{device.pci_class:04x}")) and all(
@@ -77,50 +50,89 @@ def _is_selected(device: PciDevice, given: dict[str, Any]) -> bool:
 
 
 def _subsystem(device: PciDevice) -> tuple[str | None, str]:
-    same = (device.subsystem_vendor_id, device.subsystem_id) == (device.vendor_id, device.device_id)
-    vendor = device.vendor_name if device.subsystem_vendor_id == device.vendor_id else None
-    return vendor or VENDOR_NAMES.get(device.subsystem_vendor_id), device.name if same else "Device"
+    """The names of the board's maker and of the board, as far as they are known."""
+    if device.subsystem_vendor_id != device.vendor_id:
+        return VENDOR_NAMES.get(device.subsystem_vendor_id), _UNNAMED
+    return device.vendor_name, device.name if device.subsystem_id == device.device_id else _UNNAMED
 
 
-def _revision(device: PciDevice) -> int:
-    return _ALL_ONES if device.lost else device.revision
+class _Listing:
+    def __init__(self, machine: Machine, given: dict[str, Any]) -> None:
+        self.machine = machine
+        self.given = given
 
+    def plain(self, device: PciDevice) -> Iterator[str]:
+        verbose = self.given.get("v", 0)
+        line = f"{self._slot(device)} {self._spell(device.class_name, device.pci_class)}: "
+        line += self.name(device) + (f" (rev {device.revision:02x})" if device.revision else "")
+        if verbose and device.pci_class in _INTERFACES:
+            line += f" (prog-if 00 [{_INTERFACES[device.pci_class]}])"
+        yield line
+        if verbose or "k" in self.given:
+            yield from (f"\t{row}" for row in self._below(device, verbose))
+        if verbose:
+            yield ""
 
-def _plain(device: PciDevice, slot: str, names: _Names, given: dict[str, Any]) -> Iterator[str]:
-    kind = names.spell(device.class_name, device.pci_class)
-    name = names.spell(f"{device.vendor_name} {device.name}", device.vendor_id, device.device_id)
-    revision = f" (rev {_revision(device):02x})" if _revision(device) else ""
-    yield f"{slot} {kind}: {name}{revision}"
-    if "v" not in given and "k" not in given:
-        return
-    if device.subsystem_vendor_id:
-        ids = device.subsystem_vendor_id, device.subsystem_id
-        yield f"\tSubsystem: {names.spell(' '.join(filter(None, _subsystem(device))), *ids)}"
-    if device.driver:
-        yield f"\tKernel driver in use: {device.driver}"
-    if device.module:
-        yield f"\tKernel modules: {device.module}"
-    if "v" in given:
+    def quoted(self, device: PciDevice) -> Iterator[str]:
+        fields = {"SVendor": "", "SDevice": ""} | self._fields(device)
+        words = {key: '"' + re.sub(r'(["\\])', r"\\\1", text) + '"' for key, text in fields.items()}
+        revision = [f"-r{device.revision:02x}"] if device.revision else []
+        first = [self._slot(device), words["Class"], words["Vendor"], words["Device"]]
+        yield " ".join([*first, *revision, "-p00", words["SVendor"], words["SDevice"]])
+
+    def record(self, device: PciDevice) -> Iterator[str]:
+        yield f"{'Slot' if self.given['m'] > 1 else 'Device'}:\t{self._slot(device)}"
+        fields = {
+            **self._fields(device),
+            "Rev": f"{device.revision:02x}" if device.revision else None,
+            "ProgIf": "00",
+            "Driver": device.driver if "k" in self.given else None,
+            "Module": device.module if "k" in self.given else None,
+            "NUMANode": self._numa_node(device),
+        }
+        yield from (f"{key}:\t{value}" for key, value in fields.items() if value is not None)
         yield ""
 
+    def name(self, device: PciDevice) -> str:
+        name = f"{device.vendor_name} {device.name}"
+        return self._spell(name, device.vendor_id, device.device_id)
 
-def _quoted(device: PciDevice, slot: str, names: _Names, given: dict[str, Any]) -> Iterator[str]:
-    fields = {"SVendor": "", "SDevice": ""} | names.apart(device)
-    quoted = {key: '"' + re.sub(r'(["\\])', r"\\\1", text) + '"' for key, text in fields.items()}
-    revision = [f"-r{_revision(device):02x}"] if _revision(device) else []
-    first = (quoted[key] for key in ("Class", "Vendor", "Device"))
-    yield " ".join([slot, *first, *revision, "-p00", quoted["SVendor"], quoted["SDevice"]])
+    def _below(self, device: PciDevice, verbose: int) -> Iterator[str]:
+        if device.subsystem_vendor_id:
+            ids = device.subsystem_vendor_id, device.subsystem_id
+            yield f"Subsystem: {self._spell(' '.join(filter(None, _subsystem(device))), *ids)}"
+        if verbose:
+            is_root = self.machine.user.uid == 0
+            yield from details(device, self._numa_node(device), level=verbose, root=is_root)
+        if device.driver:
+            yield f"Kernel driver in use: {device.driver}"
+        if device.module:
+            yield f"Kernel modules: {device.module}"
 
+    def _fields(self, device: PciDevice) -> dict[str, str]:
+        fields = {
+            "Class": self._spell(device.class_name, device.pci_class),
+            "Vendor": self._spell(device.vendor_name, device.vendor_id),
+            "Device": self._spell(device.name, device.device_id),
+        }
+        if maker := device.subsystem_vendor_id:
+            vendor, name = _subsystem(device)
+            fields["SVendor"] = self._spell(vendor or "Unknown vendor", maker)
+            fields["SDevice"] = self._spell(name, device.subsystem_id)
+        return fields
 
-def _record(device: PciDevice, slot: str, names: _Names, given: dict[str, Any]) -> Iterator[str]:
-    yield f"{'Slot' if given['m'] > 1 else 'Device'}:\t{slot}"
-    fields = {
-        **names.apart(device),
-        "Rev": _revision(device) and f"{_revision(device):02x}",
-        "ProgIf": "00",
-        "Driver": "k" in given and device.driver,
-        "Module": "k" in given and device.module,
-        "NUMANode": str(device.numa_node),
-    }
-    yield from (f"{key}:\t{value}" for key, value in fields.items() if value)
-    yield ""
+    def _spell(self, name: str, *ids: int) -> str:
+        """By name; with -n by number; with -nn by both. A number stands in for a missing name."""
+        numbers = ":".join(f"{number:04x}" for number in ids)
+        if numeric := self.given.get("n"):
+            return numbers if numeric == 1 else f"{name} [{numbers}]"
+        if name in (_UNNAMED, "Unknown vendor"):
+            return f"{name} {numbers}"
+        return f"{name} {ids[-1]:04x}" if name.endswith(f" {_UNNAMED}") else name
+
+    def _slot(self, device: PciDevice) -> str:
+        address = str(device.address)
+        return address if "D" in self.given or device.address.domain else address.partition(":")[2]
+
+    def _numa_node(self, device: PciDevice) -> int | None:
+        return device.numa_node if self.machine.cpu.numa_nodes > 1 else None

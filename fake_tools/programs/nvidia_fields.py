@@ -215,4 +215,5 @@ def _missing(machine: Machine, gpu: Gpu) -> Iterator[tuple[str, list[str]]]:
         yield NOT_AVAILABLE, ["utilization"]
     if gpu.mig and machine.container:
         yield NO_PERMISSION, ["memory"]
-    yield NOT_AVAILABLE, list(unavailable(machine, "nvidia-smi"))
+    taken = unavailable(machine, "nvidia-smi")
+    yield NOT_AVAILABLE, [*taken, *(["enforced.power"] if "power" in taken else [])]

@@ -75,8 +75,9 @@ def _show(machine: Machine, devices: list[Device], given: dict[str, Any], style:
         body = [row for block in blocks for row in (rule(block.title), *block.text, rule())]
         if "showhw" in given:
             return printed("", "", *rocm_smi_tables.hardware(devices), *body)
-        frame = [rule(HEADER), *body, rule(FOOTER)] if blocks else rocm_smi_tables.concise(devices)
-        return printed("", "", *frame)
+        if blocks:
+            return printed("", "", rule(HEADER), *body, rule(FOOTER))
+        return printed("", "", *rocm_smi_tables.concise(devices, amd_devices.rocm_release(machine)))
     if not blocks or "showhw" in given:
         kind = "concise hardware" if "showhw" in given else "concise"
         return Answer(f"NOT_SUPPORTED: Cannot print JSON/CSV output for {kind} output\n", exit=1)

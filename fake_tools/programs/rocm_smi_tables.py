@@ -8,7 +8,19 @@ from e2e_harness.fake_tools.programs.rocm_smi_sections import vram_percent
 HEADER, FOOTER = "ROCm System Management Interface", "End of ROCm SMI Log"
 _WIDTH = 90
 _ITALIC, _PLAIN = "\x1b[3m", "\x1b[0m"
-_CONCISE = "Device Node IDs _ Temp Power Partitions SCLK MCLK Fan Perf PwrCap VRAM% GPU%"
+_READINGS = (
+    "Temp",
+    "Power",
+    "Partitions",
+    "SCLK",
+    "MCLK",
+    "Fan",
+    "Perf",
+    "PwrCap",
+    "VRAM%",
+    "GPU%",
+)
+_FIRST_WITH_IDS = (6, 1)
 _HARDWARE = "GPU,NODE,DID,GUID,GFX VER,GFX RAS,SDMA RAS,UMC RAS,VBIOS,BUS,PARTITION ID"
 
 # By option: what is measured, its name in JSON, and the attribute of a Link.
@@ -25,15 +37,22 @@ def rule(title: str = "", width: int = _WIDTH) -> str:
     return text.ljust(len(text) + len(text) % 2, "=").center(width + width % 2, "=")
 
 
-def concise(devices: Sequence[Device]) -> list[str]:
+def concise(devices: Sequence[Device], release: tuple[int, ...]) -> list[str]:
+    """Up to ROCm 6.0 a device has two lines, with its model where later ones have its ids."""
     big = bool(devices) and devices[0].power_is_current
     sensor, power = ("Junction", "Socket") if big else ("Edge", "Avg")
-    head = [name.strip("_") for name in _CONCISE.split()]
-    below = ["", "", "(DID,", "GUID)", f"({sensor})", f"({power})", "(Mem, Compute, ID)", *[""] * 7]
-    first, second, *rows = _aligned([head, below, *(_concise(d, sensor) for d in devices)])
-    width = len(first)
-    body = [first, f"{_ITALIC}{second}{_PLAIN}", rule(width=width), *rows]
-    return _framed("Concise Info", body, width)
+    rest = [""] * (len(_READINGS) - 3)
+    if release >= _FIRST_WITH_IDS:
+        below = ["", "", "(DID,", "GUID)", f"({sensor})", f"({power})", "(Mem, Compute, ID)"]
+        table = [["Device", "Node", "IDs", "", *_READINGS], below + rest]
+        table += [[*_ids(d), *_readings(d, sensor, d.gpu.partition_id)] for d in devices]
+    else:
+        below = ["", "Name (20 chars)", f"({sensor})", f"({power})", "(Mem, Compute)"]
+        table = [["Device", "[Model : Revision]", *_READINGS], below + rest]
+        table += [row for device in devices for row in _two_lines(device, sensor)]
+    first, second, *rows = _aligned(table)
+    body = [first, f"{_ITALIC}{second}{_PLAIN}", rule(width=len(first)), *rows]
+    return _framed("Concise Info", body, len(first))
 
 
 def hardware(devices: Sequence[Device]) -> list[str]:
@@ -59,7 +78,19 @@ def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     return ["".join(map(str.ljust, map(str, row), widths)) for row in rows]
 
 
-def _concise(device: Device, sensor: str) -> list[object]:
+def _ids(device: Device) -> list[str]:
+    gpu = device.gpu
+    return [str(device.number), str(gpu.kfd_node), f"{gpu.model.device_id:#06x}, ", str(gpu.gpu_id)]
+
+
+def _two_lines(device: Device, sensor: str) -> list[list[str]]:
+    model = device.gpu.model
+    ids = f"[{model.device_id:#06x} : {model.revision:#04x}]"
+    name = ["", model.product[:20], *[""] * len(_READINGS)]
+    return [[str(device.number), ids, *_readings(device, sensor)], name]
+
+
+def _readings(device: Device, sensor: str, *partition: int) -> list[str]:
     gpu, values = device.gpu, {**device.values, "percent": vram_percent(device)}
 
     def shown(name: str, layout: str, otherwise: str = "N/A") -> str:
@@ -67,9 +98,8 @@ def _concise(device: Device, sensor: str) -> list[object]:
 
     modes = [(mode or "n/a").upper() for mode in (gpu.memory_partition, gpu.partition)]
     return [
-        *(device.number, gpu.kfd_node, f"{gpu.model.device_id:#06x}, ", gpu.gpu_id),
         *(shown(f"{sensor.lower()}_temperature", "{:.1f}°C"), shown("power", "{:.1f}W")),
-        ", ".join([*modes, str(gpu.partition_id)]),
+        ", ".join([*modes, *map(str, partition)]),
         *(shown("clock", "{}Mhz", "None"), shown("memory_clock", "{}Mhz", "None")),
         *(shown("fan", "{:.1f}%", "0%"), "auto", shown("power_cap", "{:.1f}W", "Unsupported")),
         *(shown("percent", "{}%"), shown("utilization", "{}%", "Unsupported")),

@@ -33,9 +33,10 @@ def rocminfo(machine: Machine, args: Args, env: Env) -> Answer:
         return start
     nodes = machine.cpu.numa_nodes
     agents = [cpu_agent(machine, node) for node in range(nodes)]
+    usable = _usable(machine)
     agents += [
-        gpu_agent(machine, gpu, node, _target(gpu, env))
-        for node, gpu in enumerate(_agents(machine, env), nodes)
+        gpu_agent(machine, gpu, nodes + usable.index(gpu), _target(gpu, env))
+        for gpu in rocr_gpus(usable, env)
     ]
     rows = [*fill("rocminfo_system", {}), "", *_boxed("HSA Agents", "=" * 10)]
     for number, agent in enumerate(agents, 1):
@@ -102,12 +103,12 @@ def _start_on_wsl(machine: Machine) -> Answer:
     return Answer(banner + _RUNTIME_FAILED, exit=_OUT_OF_RESOURCES)
 
 
-def _agents(machine: Machine, env: Env) -> list[Gpu]:
+def _usable(machine: Machine) -> list[Gpu]:
     def opens(gpu: Gpu) -> bool:
         render = f"/dev/dri/renderD{gpu.render}"
         return amd_devices.node_is_readable(machine, gpu) and not node_error(machine, render)
 
-    return rocr_gpus([gpu for gpu in machine.runtime_gpus("amd") if machine.wsl or opens(gpu)], env)
+    return [gpu for gpu in machine.runtime_gpus("amd") if machine.wsl or opens(gpu)]
 
 
 def _target(gpu: Gpu, env: Env) -> str:

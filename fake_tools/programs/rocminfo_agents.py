@@ -33,7 +33,8 @@ def fill(name: str, facts: Mapping[str, object], kinds: tuple[str, ...] = ()) ->
         if (kind and kind not in kinds) or (fact and facts[fact] is None):
             continue
         if value:
-            yield f"{margin}{label:<{_LABEL_WIDTH}}{value.format_map(facts):<{_VALUE_WIDTH}}"
+            text = value[1:-1] if value[0] == '"' else value.format_map(facts).ljust(_VALUE_WIDTH)
+            yield margin + heading(label) + text
         else:
             yield margin + heading(label.format_map(facts))
 
@@ -69,7 +70,7 @@ def cpu_agent(machine: Machine, node: int) -> Iterator[str]:
 
 
 def gpu_agent(machine: Machine, gpu: Gpu, node: int, gfx: str) -> Iterator[str]:
-    """`node` counts the agents that are shown, and `gfx` may be an override."""
+    """`node` counts the devices that open, masked or not, and `gfx` may be an override."""
     model = gpu.model
     sizes = {cache.level: cache.kib for cache in reversed(kfd.caches(gpu))}
     facts = {
