@@ -3,7 +3,7 @@
 install: uv pip install .
 
 gpu_defaults:
-  tags: "@requires-real-gpu or @requires-gpu or @requires-gfx-target or @requires-wsl or @devices:*"
+  tags: "@requires-real-gpu or @requires-wsl or @drift"
   timeout: 90
   vram_floor: 16 GiB
   changes: ["e2e_harness/**", "steps/**", "drift/**", "examples/**", "features/**", "*.toml", "*.yaml"]
@@ -75,6 +75,6 @@ lanes:
     runs_on: [self-hosted, linux, mi300x]
     hardware: mi300x
     tiers: [nightly]
-    paths: [features/drift]
+    tags: "@drift"
     vram_floor: null
     timeout: 15
