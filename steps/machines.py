@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from behave.runner import Context
 
-from e2e_harness.host.image import Spec
 from e2e_harness.inputs.errors import BadInput, Location, NotLinux
 from e2e_harness.inputs.located import Node, from_value, parse_yaml
 from e2e_harness.steps.phrases import action, doc_yaml, folder_of
@@ -101,7 +100,7 @@ def _with_gpus(count: int, model: str) -> Node:
     return from_value({"gpus": gpus if count else [], **rocm}, _THIS_STEP)
 
 
-def _simulate(context: Context, machine: Spec, name: str, beside: str = "") -> None:
+def _simulate(context: Context, machine: str | Node, name: str, beside: str = "") -> None:
     try:
         context.host = context.e2e.simulate(machine, name=name, base=folder_of(context, beside))
     except NotLinux as reason:

@@ -47,7 +47,7 @@ class ScenarioFolder:
 
     def may_write(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
-        ours = (self.path, self.artifacts, *map(os.path.realpath, self._settings.writable))
+        ours = (self.path, self.artifacts, *(each.resolve() for each in self._settings.writable))
         inside = any(real.is_relative_to(folder) for folder in ours)
         return inside and not path.is_relative_to(self.path / "root")
 

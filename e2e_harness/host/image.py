@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
 
 Spec = str | os.PathLike[str] | Node | Mapping[str, Any]
-PACKAGE_FOLDERS = (e2e_harness.__path__[0], e2e_harness.fake_tools.__path__[0])
 
 
 class Facts(NamedTuple):
@@ -155,7 +154,7 @@ def _key(machine: Machine) -> str:
 @once
 def _code() -> str:
     """Changes with the interpreter, and with any code, template or table that shapes an image."""
-    package, tools = PACKAGE_FOLDERS
+    package, tools = e2e_harness.__path__[0], e2e_harness.fake_tools.__path__[0]
     folders = [tools, *(f"{package}/{name}" for name in ("host", "inputs", "machine", "sandbox"))]
     stamps = sorted(stamp for folder in folders for stamp in _stamps(folder))
     return cache.key_of(e2e_harness.__version__, sys.executable, sys.version, stamps)

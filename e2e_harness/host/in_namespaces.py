@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import e2e_harness
-from e2e_harness.host.image import PACKAGE_FOLDERS
 from e2e_harness.host.simulated import SimulatedHost
 from e2e_harness.machine.entries import Entry
-from e2e_harness.sandbox import readable
 from e2e_harness.sandbox.isolation import NAMESPACES
 from e2e_harness.sandbox.launch import Launch
 from e2e_harness.sandbox.layout import DRIVER_LOG, OWN, Layout, on_this_host
 from e2e_harness.sandbox.procfs import linked_proc_for
+from e2e_harness.sandbox.readable import paths_to_show
 from e2e_harness.sandbox.supervised import Supervised
 
 
@@ -40,6 +39,7 @@ class NamespacesHost(SimulatedHost):
     def _boot(self, attached: bool) -> None:
         facts = self._facts
         self.home, self.cwd = facts.home, f"{OWN}/work"
+        self._covered = (self.home, *self.settings.scratch)
         self._started: set[str] = set()
         own = {"XDG_RUNTIME_DIR": f"/run/user/{facts.uid}", "E2E_ARTIFACTS": f"{OWN}/artifacts"}
         self._set_simulated_env("", f"{OWN}/programs", own)
@@ -54,7 +54,7 @@ class NamespacesHost(SimulatedHost):
                 gid=facts.gid,
                 hostname=facts.hostname,
                 writable=self._writable(),
-                shown=self._to_show(self._needs()),
+                shown=self._needed(),
                 shared={str(path): os.path.realpath(path) for path in self.settings.writable},
                 linked_proc=str(proc.folder / "proc") if proc else None,
                 answer_drivers=facts.has_amd_driver and os.environ.get("E2E_DRIVER_CALLS") != "0",
@@ -68,14 +68,14 @@ class NamespacesHost(SimulatedHost):
 
     def _filter_path_again(self) -> None:
         super()._filter_path_again()
-        self._sandbox.show(self._to_show(iter(self._path.folders)))
+        self._sandbox.show(paths_to_show(self._covered, paths=tuple(self._path.folders)))
 
     def _before_start(self, launch: Launch) -> None:
         program = launch.argv[0]
         if "/" in program and (path := os.path.join(launch.cwd, program)) not in self._started:
             self._started.add(path)
             if os.path.isfile(path) and not self.path(path).exists():
-                self._sandbox.show(self._to_show(readable.needs_of_program(os.path.normpath(path))))
+                self._sandbox.show(paths_to_show(self._covered, programs=(os.path.normpath(path),)))
 
     def _writable(self) -> dict[str, str]:
         folder = self._folder.path
@@ -93,28 +93,22 @@ class NamespacesHost(SimulatedHost):
             places[path].mkdir()
         return {path: str(source) for path, source in places.items()}
 
-    def _needs(self) -> Iterator[str]:
+    def _needed(self) -> dict[str, str]:
         """The harness, the suite, the subject, their interpreters and the caller's directory."""
         settings = self.settings
-        yield from (sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path))
-        yield from PACKAGE_FOLDERS
-        yield from map(str, filter(None, (settings.root, settings.fixtures, *settings.readable)))
-        yield _checkout_or_package()
+        paths = [
+            *(sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path), *e2e_harness.__path__),
+            *filter(None, (settings.root, settings.fixtures, *settings.readable)),
+            *(lease.folder for lease in self._path.leases),
+        ]
         with suppress(FileNotFoundError):
-            yield os.getcwd()
-        yield from (str(lease.folder) for lease in self._path.leases)
-        for folder in self._path.originals:
-            yield from readable.needs_of_folder(folder)
-        for program in {sys.executable, *(p.argv[0] for p in settings.programs.values())}:
-            yield from readable.needs_of_program(program)
-
-    def _to_show(self, paths: Iterator[str]) -> dict[str, str]:
-        return readable.paths_to_show(paths, (self.home, *self.settings.scratch))
-
-
-def _checkout_or_package() -> str:
-    """In a checkout, steps/ and the others lie beside the package rather than in it."""
-    return os.path.dirname(e2e_harness.__path__[0])
+            paths.append(os.getcwd())
+        return paths_to_show(
+            self._covered,
+            paths=tuple(map(str, paths)),
+            program_folders=tuple(self._path.originals),
+            programs=(sys.executable, *(each.argv[0] for each in settings.programs.values())),
+        )
 
 
 def _terminal() -> str | None:

@@ -67,7 +67,7 @@ class _Composer:
         if depth > limits.NESTING:
             raise too_deep(where)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, where)
+            return self._alias(str(event.anchor), where)
         values, characters = self._values, self._characters
         self._count(1, len(getattr(event, "value", "")), where)
         if isinstance(event, yaml.ScalarEvent):

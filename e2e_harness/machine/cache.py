@@ -11,6 +11,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 
@@ -43,9 +44,15 @@ def key_of(*parts: object) -> str:
 
 def cache_folder() -> Path:
     """E2E_CACHE_DIR, else the user's cache, else (with no home to write in) a temporary one."""
-    if chosen := os.environ.get("E2E_CACHE_DIR"):
+    usual = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return _first_usable(os.environ.get("E2E_CACHE_DIR"), usual)
+
+
+@lru_cache
+def _first_usable(chosen: str | None, usual: str) -> Path:
+    if chosen:
         return private_folder(Path(chosen, f"user-{USER_ID}"))
-    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    base = Path(usual)
     with suppress(HarnessError, OSError):
         nearest = next(folder for folder in (base, *base.parents) if folder.exists())
         if base.is_absolute() and nearest.stat().st_uid == USER_ID:
@@ -67,7 +74,7 @@ def find(key: str) -> Lease | None:
 def find_or_build(key: str, build: Callable[[Path], object]) -> Lease:
     """The folder for `key`. If there is none, `build` fills an empty one first."""
     while not (lease := find(key)):
-        _build(cache_folder(), key, build)
+        _build(private_folder(cache_folder()), key, build)
     return lease
 
 

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from e2e_harness.machine.entries import Entry, Kind
@@ -113,16 +114,18 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def _matching(folder: str, globs: Iterable[str]) -> list[str]:
+def _matching(folder: str, globs: Sequence[str]) -> list[str]:
     try:
-        names = os.listdir(folder)
+        return _listed(folder, tuple(globs), os.stat(folder).st_mtime_ns)
     except OSError:
         return []
-    found = []
-    for glob in globs:
-        start = re.split(r"[*?[]", glob)[0]  # far cheaper to try than the glob itself
-        found += [n for n in names if n.startswith(start) and (n == glob or fnmatchcase(n, glob))]
-    return found
+
+
+@lru_cache
+def _listed(folder: str, globs: tuple[str, ...], _changed_at: int) -> list[str]:
+    starts = tuple(glob.partition("*")[0] for glob in globs)  # far cheaper to try than a glob
+    names = (name for name in os.listdir(folder) if name.startswith(starts))
+    return [name for name in names if any(fnmatchcase(name, glob) for glob in globs)]
 
 
 def _is_below(path: str, folders: set[str]) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from e2e_harness.sandbox.layout import is_host_gpu_software, is_within
 
@@ -14,19 +15,29 @@ _LONGEST_SHEBANG = 256
 _MOST_LINKS = 8
 
 
-def paths_to_show(paths: Iterable[str], also_covered: Iterable[str]) -> dict[str, str]:
+@lru_cache
+def paths_to_show(
+    also_covered: tuple[str, ...],
+    *,
+    paths: tuple[str, ...] = (),
+    program_folders: tuple[str, ...] = (),
+    programs: tuple[str, ...] = (),
+) -> dict[str, str]:
     """Path inside: the host's real path. Folders come before what they hold."""
     covered = (*_COVERED, *also_covered)
+    needed = set(paths).union(
+        *map(_needs_of_folder, program_folders), *map(_needs_of_program, programs)
+    )
     shown = {}
-    for path in set(paths):
+    for path in needed:
         real = os.path.realpath(path)
         for spelling in {os.path.abspath(path), real}:
-            if any(is_within(spelling, top) for top in covered) and os.path.exists(real):
+            if any(is_within(spelling, top) for top in covered):
                 shown[spelling] = real
     return dict(sorted(shown.items()))
 
 
-def needs_of_folder(folder: str) -> Iterator[str]:
+def _needs_of_folder(folder: str) -> Iterator[str]:
     """A folder of programs, and the installation that it is the `bin` of."""
     prefix = os.path.dirname(folder)
     is_installation = os.path.basename(folder) == "bin" and os.path.isdir(f"{prefix}/lib")
@@ -38,12 +49,12 @@ def needs_of_folder(folder: str) -> Iterator[str]:
         yield folder
 
 
-def needs_of_program(program: str, _depth: int = 0) -> Iterator[str]:
+def _needs_of_program(program: str, _depth: int = 0) -> Iterator[str]:
     """The program, the files beside it, what it links to, and the same for its interpreter."""
     if is_host_gpu_software(program) or _depth > _MOST_LINKS:
         return
     yield program
-    yield from needs_of_folder(os.path.dirname(program))
+    yield from _needs_of_folder(os.path.dirname(program))
     with suppress(OSError):
         if os.path.islink(program):
             following = os.path.join(os.path.dirname(program), os.readlink(program))
@@ -53,4 +64,4 @@ def needs_of_program(program: str, _depth: int = 0) -> Iterator[str]:
             words = start[2:].split() if start.startswith(b"#!") else []
             following = os.fsdecode(words[0]) if words else ""
         if os.path.isabs(following):
-            yield from needs_of_program(os.path.normpath(following), _depth + 1)
+            yield from _needs_of_program(os.path.normpath(following), _depth + 1)

@@ -65,9 +65,9 @@ def test_the_least_recently_used_go_first_but_never_one_in_use(own_cache, monkey
     assert sorted(folder.name for folder in own_cache.iterdir()) == ["in-use", "newer", "newest"]
 
 
-def test_a_folder_that_another_user_prepared_is_refused(own_cache, tmp_path):
-    own_cache.rmdir()
-    own_cache.symlink_to(tmp_path)
+def test_a_folder_that_another_user_prepared_is_refused(own_cache, tmp_path, monkeypatch):
+    (tmp_path / own_cache.name).symlink_to(own_cache)
+    monkeypatch.setenv("E2E_CACHE_DIR", str(tmp_path))
     with pytest.raises(HarnessError, match="belongs to another user"):
         cache.cache_folder()
 
