@@ -6,6 +6,7 @@ from e2e_harness.fake_tools.outcomes import (
     Args,
     Env,
     HandOver,
+    Loop,
     NotUnderstood,
     Outcome,
 )
@@ -59,8 +60,9 @@ def respond(machine: Machine, tool: str, args: Args, env: Env) -> Outcome | None
     if fault.kind in IN_ITS_OWN_WORDS:
         return _built_in(machine, tool, args, env)
     outcome = _described(machine, tool, args, env)
-    if fault.kind is ToolFaultKind.CUT_OFF and isinstance(outcome, Answer):
-        return faults.cut_off(outcome, fault)
+    if fault.kind is ToolFaultKind.CUT_OFF and isinstance(outcome, Answer | Loop):
+        whole = Answer(outcome.first) if isinstance(outcome, Loop) else outcome
+        return faults.cut_off(whole, fault)
     return outcome
 
 

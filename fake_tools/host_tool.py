@@ -14,9 +14,9 @@ from pathlib import Path
 from e2e_harness.fake_tools import faults, real, scene
 from e2e_harness.fake_tools.answers import respond, stand_in_names
 from e2e_harness.fake_tools.calls import log_call
-from e2e_harness.fake_tools.outcomes import Answer, Args, HandOver, Loop, Several, Sudo, joined
+from e2e_harness.fake_tools.outcomes import Answer, Args, Loop, Outcome, Several
 from e2e_harness.fake_tools.registry import BUILT_INS, VLLM
-from e2e_harness.machine.faults import ToolFaultKind
+from e2e_harness.machine.faults import ToolFault, ToolFaultKind
 from e2e_harness.machine.model import Machine
 
 NOT_PLANTED = 127
@@ -82,7 +82,7 @@ def _call(machine: Machine, tool: str, args: Args, state: Path | None) -> int:
     if outcome is None:
         message = f"fake-host-tool: {tool}: not simulated: {why}.\n{how_to_plant(tool, args)}"
         return _say(Answer("", message, NOT_PLANTED))
-    return _carry_out(machine, tool, outcome)
+    return _carry_out(tool, outcome, fault)
 
 
 def _in_namespaces(state: Path | None) -> bool:
@@ -100,25 +100,19 @@ def _vllm(machine: Machine, args: Args, state: Path | None) -> int:
     return vllm(list(args))
 
 
-def _carry_out(
-    machine: Machine, tool: str, outcome: Answer | HandOver | Sudo | Loop | Several
-) -> int:
-    fault = machine.tool_faults.get(tool)
-    match outcome:
-        case Answer():
-            return _say(outcome)
-        case Several(parts):
-            done = [p if isinstance(p, Answer) else real.captured(tool, p) for p in parts]
-            return _say(joined(done))
-        case Loop(first, again, seconds):
-            _say(Answer(first))
-            while True:
-                time.sleep(seconds)
-                _say(Answer(again))
-        case _ if fault and fault.kind is ToolFaultKind.CUT_OFF:
-            return _say(faults.cut_off(real.captured(tool, outcome), fault))
-        case _:
-            return _say(real.become(tool, outcome))
+def _carry_out(tool: str, outcome: Outcome, fault: ToolFault | None) -> int:
+    if isinstance(outcome, Answer):
+        return _say(outcome)
+    if isinstance(outcome, Loop):
+        _say(Answer(outcome.first))
+        while True:
+            time.sleep(outcome.seconds)
+            _say(Answer(outcome.again))
+    if fault and fault.kind is ToolFaultKind.CUT_OFF:
+        return _say(faults.cut_off(real.captured(tool, outcome), fault))
+    if isinstance(outcome, Several):
+        return _say(real.captured(tool, outcome))
+    return _say(real.become(tool, outcome))
 
 
 def _take_signals_as_c_does() -> None:

@@ -4,7 +4,15 @@ import os
 
 from e2e_harness.fake_tools import scene
 from e2e_harness.fake_tools.answers import stand_in_names
-from e2e_harness.fake_tools.outcomes import Answer, HandOver, Outcome, Several, Sudo, refused
+from e2e_harness.fake_tools.outcomes import (
+    Answer,
+    HandOver,
+    Outcome,
+    Several,
+    Sudo,
+    joined,
+    refused,
+)
 from e2e_harness.fake_tools.registry import HIDDEN_TOOLS
 from e2e_harness.machine.model import Machine, Tool
 
@@ -55,10 +63,14 @@ def become(tool: str, outcome: HandOver | Sudo) -> Answer:
         )
 
 
-def captured(tool: str, outcome: HandOver | Sudo) -> Answer:
+def captured(tool: str, outcome: Answer | HandOver | Several | Sudo) -> Answer:
     """Run the program, and keep what it prints."""
     import subprocess
 
+    if isinstance(outcome, Answer):
+        return outcome
+    if isinstance(outcome, Several):
+        return joined([captured(tool, part) for part in outcome.parts])
     argv, env = _command(tool, outcome)
     done = subprocess.run(argv, env=env, capture_output=True, check=False)
     return Answer(os.fsdecode(done.stdout), os.fsdecode(done.stderr), done.returncode)

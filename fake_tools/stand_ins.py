@@ -44,7 +44,7 @@ case "$PWD $*" in *dev*) ;; *) [ -x /usr/bin/stat ] && log "$@" && exec /usr/bin
 
 
 def stand_ins(machine: Machine) -> list[Entry]:
-    """The stand-ins and their data. Raises BadInput for a fault on a field that a tool lacks."""
+    """The stand-ins and their data. Raises BadInput for a fault that would change nothing."""
     faults.check(machine)
     entries = [Entry(path, Kind.DIR, 0o555, source=_SOURCE) for path in (FOLDER, BIN, _ANSWERS)]
     for tool in stand_in_names(machine):

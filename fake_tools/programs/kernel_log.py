@@ -50,10 +50,10 @@ def dmesg(machine: Machine, args: Args, env: Env) -> Answer:
 
 
 def journalctl(machine: Machine, args: Args, env: Env) -> Answer:
-    """Only the kernel's messages of this boot are simulated."""
+    """The journal holds the kernel's messages of this boot, and nothing else."""
     given = parse(_JOURNALCTL, args)
     stamp = _JOURNAL_STAMPS.get(given.get("output", "short"))
-    if "dmesg" not in given or given.get("boot", "") not in ("", "0") or stamp is None:
+    if not given or given.get("boot", "") not in ("", "0") or stamp is None:
         raise NotUnderstood
     records = _filtered(machine, given.get("priority", "debug"), given.get("grep", ""))
     if given.get("lines", "all") != "all":

@@ -32,9 +32,9 @@ def details(device: PciDevice, numa_node: int | None, *, level: int, root: bool)
 
 def tree(devices: list[PciDevice], name: Callable[[PciDevice], str]) -> list[str]:
     def bus(members: list[PciDevice]) -> list[str]:
-        return _branches([function(device) for device in members])
+        return _branches([branch(device) for device in members])
 
-    def function(device: PciDevice) -> list[str]:
+    def branch(device: PciDevice) -> list[str]:
         slot = f"{device.address.device:02x}.{device.address.function}"
         if device.secondary_bus is None:
             return [slot + name(device)]

@@ -65,7 +65,7 @@ class Board(NamedTuple):
 @cache
 def fields() -> dict[str, Field]:
     """Every field, by each of its names in lower case."""
-    found = {}
+    found: dict[str, Field] = {}
     for line in layout("nvidia_fields"):
         pattern, unit, value, *aliases = cells(line)
         for name in _expand(pattern):

@@ -1,4 +1,4 @@
-"""nvidia-smi: its options, its failures, -L and the CSV queries. It obeys no visibility mask."""
+"""nvidia-smi: its options, its failures and -L. It obeys no visibility mask."""
 
 import re
 from typing import Any
@@ -6,8 +6,14 @@ from typing import Any
 from e2e_harness.fake_tools.options import number, parse
 from e2e_harness.fake_tools.outcomes import Answer, Args, Env, Loop, NotUnderstood, lines, printed
 from e2e_harness.fake_tools.overrides import node_error, path_fault
-from e2e_harness.fake_tools.programs import nvidia_links, nvidia_report, nvidia_table
-from e2e_harness.fake_tools.programs.nvidia_fields import Board, Field, board, cuda_version, fields
+from e2e_harness.fake_tools.programs import (
+    nvidia_csv,
+    nvidia_links,
+    nvidia_monitors,
+    nvidia_report,
+    nvidia_table,
+)
+from e2e_harness.fake_tools.programs.nvidia_fields import Board, board, cuda_version, field_names
 from e2e_harness.machine import software
 from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.model import GpuState, Machine
@@ -15,17 +21,8 @@ from e2e_harness.machine.model import GpuState, Machine
 _OPTIONS = """
     -L|--list-gpus -i|--id= -q|-a|--query -x|--xml-format -d|--display= -l|--loop? -lms|--loop-ms=
     --query-gpu= --query-compute-apps= --format= --version -h|--help -m|--matrix -s|--status
+    --help-query-gpu
 """
-_APP_FIELDS = {
-    **{f"gpu_{alias}": alias for alias in ("name", "serial", "uuid")},
-    "gpu_bus_id": "pci.bus_id",
-    "timestamp": "timestamp",
-}
-_PROCESS_FIELDS = {
-    "pid": Field("pid", "", ""),
-    **dict.fromkeys(("process_name", "name"), Field("process_name", "", "")),
-    **dict.fromkeys(("used_gpu_memory", "used_memory"), Field("used_gpu_memory", "MiB", "")),
-}
 _DEFAULT_LOOP = 5  # seconds
 
 # It prints its errors on stdout, and exits with NVML's code.
@@ -42,25 +39,46 @@ _NO_LIBRARY = Answer(
 _NO_PERMISSION = Answer("Failed to initialize NVML: Insufficient Permissions\n", exit=4)
 _UNKNOWN_ERROR = Answer("Failed to initialize NVML: Unknown Error\n", exit=255)
 _NO_DEVICES = Answer("No devices were found\n", exit=6)
-_BAD_ARGUMENT, _LOST, _MISMATCH = 2, 15, 18
+_LOST, _MISMATCH = 15, 18
 
 
 def nvidia_smi(machine: Machine, args: Args, env: Env) -> Answer | Loop:
-    given = parse(_OPTIONS, args, operands=True)
-    if "help" in given:
-        version = machine.drivers["nvidia"].version
-        return printed(f"NVIDIA System Management Interface -- v{version}")
-    seconds = _loop_seconds(given)
+    monitor = args[0] if args and args[0] in nvidia_monitors.HEADS else None
+    given = nvidia_monitors.options(args[1:]) if monitor else parse(_OPTIONS, args, operands=True)
+    if given.keys() & {"help", "help-query-gpu"}:
+        return _help(machine, given)
     everything = _boards(machine)
     boards = _chosen(everything, given.pop("id", None))
-    answer = _show(machine, boards, len(everything), given)
-    lost = [_lost(board) for board in boards if board.gpu.state is GpuState.LOST]
+    # First, so that what is not understood is refused on a broken machine too.
+    if monitor:
+        outcome = nvidia_monitors.monitor(monitor, boards, given)
+    else:
+        outcome = _repeated(machine, boards, len(everything), given)
     if failure := _failure(machine):
         return failure
-    if not boards and "version" not in given:
-        return _NO_DEVICES
-    if lost and "version" not in given:
-        return Answer(answer.stdout if "list-gpus" in given else lines([*lost, ""]), exit=_LOST)
+    lost = [_lost(board) for board in boards if board.gpu.state is GpuState.LOST]
+    if "version" in given or (boards and not lost):
+        return outcome
+    if "list-gpus" in given and lost and isinstance(outcome, Answer):
+        return outcome._replace(exit=_LOST)
+    return Answer(lines([*lost, ""]), exit=_LOST) if lost else _NO_DEVICES
+
+
+def _help(machine: Machine, given: dict[str, Any]) -> Answer:
+    """Only what programs read: the version, and the names of the fields."""
+    if "help" in given:
+        return printed(
+            f"NVIDIA System Management Interface -- v{machine.drivers['nvidia'].version}"
+        )
+    title = 'List of valid properties to query for the switch "--query-gpu":'
+    return printed(title, "", *(f'"{name}"\n' for name in field_names()))
+
+
+def _repeated(
+    machine: Machine, boards: list[Board], count: int, given: dict[str, Any]
+) -> Answer | Loop:
+    seconds = _loop_seconds(given)
+    answer = _show(machine, boards, count, given)
     if seconds is None or answer.exit:
         return answer
     has_header = "format" in given and "noheader" not in given["format"]
@@ -80,9 +98,9 @@ def _show(machine: Machine, boards: list[Board], count: int, given: dict[str, An
         case "--query --xml-format":
             return Answer(nvidia_report.xml(machine, boards, count))
         case "--format --query-gpu":
-            return _csv(given["query-gpu"], given["format"], fields(), [b.values for b in boards])
+            return nvidia_csv.gpus(boards, given["query-gpu"], given["format"])
         case "--format --query-compute-apps":
-            return _apps(boards, given["query-compute-apps"], given["format"])
+            return nvidia_csv.processes(boards, given["query-compute-apps"], given["format"])
         case "topo --matrix":
             return Answer(nvidia_links.matrix(machine, boards))
         case "nvlink --status":
@@ -164,33 +182,3 @@ def _version(machine: Machine) -> Answer:
         f"DRIVER version      : {version}",
         f"CUDA Version        : {cuda_version(machine)}",
     )
-
-
-def _apps(boards: list[Board], query: str, style: str) -> Answer:
-    known = {name: Field(name, "", "") for name in _APP_FIELDS} | _PROCESS_FIELDS
-    rows = [
-        {name: board.values[field] for name, field in _APP_FIELDS.items()} | process
-        for board in boards
-        for process in board.processes
-    ]
-    return _csv(query, style, known, rows)
-
-
-def _csv(query: str, style: str, known: dict[str, Field], rows: list[dict[str, str]]) -> Answer:
-    styles = {word.strip() for word in style.split(",")}
-    if "csv" not in styles or styles - {"csv", "noheader", "nounits"}:
-        raise NotUnderstood
-    names = [name.strip() for name in query.split(",")]
-    for name in names:
-        if name.lower() not in known:
-            return Answer(f'Field "{name}" is not a valid field to query.\n\n', exit=_BAD_ARGUMENT)
-    columns = [known[name.lower()] for name in names]
-
-    def cell(row: dict[str, str], field: Field) -> str:
-        value = row[field.name]
-        bare = "nounits" in styles or not field.unit or value.startswith("[")
-        return value if bare else f"{value} {field.unit}"
-
-    header = ", ".join(f"{f.name} [{f.unit}]" if f.unit else f.name for f in columns)
-    body = [", ".join(cell(row, field) for field in columns) for row in rows]
-    return printed(*(body if "noheader" in styles else [header, *body]))

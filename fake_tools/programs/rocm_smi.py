@@ -17,7 +17,7 @@ from e2e_harness.machine.model import Machine
 _OPTIONS = " ".join(
     [
         "-V|--version -d|--device+ --alldevices --json --csv --showhw -a|--showallinfo",
-        "--showdriverversion --showpids --showtopo",
+        "--showdriver|--showdriverversion --showpids --showtopo",
         *(f"--{name}" for name in MATRICES),
         *(section.option for section in SECTIONS),
     ]

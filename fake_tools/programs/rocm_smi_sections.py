@@ -168,7 +168,7 @@ SECTIONS = (
     _one("--showvoltage", "Current voltage", "Voltage (mV)", lambda d: d.values["voltage"]),
     _one("--showbus", "PCI Bus ID", "PCI Bus", lambda d: d.bdf.upper()),
     Section("--showmeminfo+", "Memory Usage (Bytes)", lambda d: iter(())),  # see `memory`
-    Section("--showproductname", "Product Info", _product),
+    Section("--showproduct|--showproductname", "Product Info", _product),
     Section("--showtoponuma", "Numa Nodes", _numa),
     _one(
         "--showcomputepartition",

@@ -54,7 +54,8 @@ def test_rocm_smi_agrees_with_the_real_one(name, need_program):
 
 @pytest.mark.parametrize("mask", [{}, {"ROCR_VISIBLE_DEVICES": "3,1"}, {"HIP_VISIBLE_DEVICES": ""}])
 def test_rocminfo_agrees_with_the_real_one(mask, need_program):
-    labels = "Name|Uuid|Node|Internal Node ID|Device Type|Chip ID|BDFID|Compute Unit|SIMDs per CU|Wavefront Size"
+    labels = "Name|Uuid|Node|Internal Node ID|Device Type|Chip ID|BDFID"
+    labels += "|Compute Unit|SIMDs per CU|Wavefront Size"
     with simulate("mi210-x8-numa4") as host:
         listings = both(host, need_program, "rocminfo", env=mask)
     ours, real = (re.findall(rf"^  (?:{labels}):.*", text, re.MULTILINE) for text in listings)

@@ -26,7 +26,7 @@ def shape(text):
 
 
 def labels(text):
-    return [line.partition(":")[0].strip() for line in text.splitlines()]
+    return [re.split(":|  ", line.strip())[0] for line in text.splitlines()]
 
 
 def is_subsequence(ours, real):
@@ -68,6 +68,12 @@ def test_every_recorded_query_field(ask, real_machines, name):
     for field in [*same.split(","), "fan.speed [%]"]:
         assert ours[field] == theirs[field]
     assert (ours["utilization.gpu [%]"] == "[N/A]") == (theirs["utilization.gpu [%]"] == "[N/A]")
+
+
+@pytest.mark.parametrize("command", ["dmon -c 5", "pmon -c 5"])
+def test_the_monitors(ask, real_machines, command):
+    _, real = section(real_machines, FROM_MIG, command)
+    assert shape(ask(FROM_MIG, f"nvidia-smi {command}").stdout) == shape(real)
 
 
 def test_the_process_query(ask, real_machines):
@@ -114,7 +120,7 @@ def test_rocminfo(ask, real_machines):
 def test_rocminfo_on_an_apu(ask, real_machines):
     ours = ask("strix-halo", "rocminfo").stdout.partition("\n")[2]
     real = recorded(real_machines, "rocminfo/strix-halo.txt")
-    assert set(labels(ours)) <= set(labels(real))
+    assert is_subsequence(labels(ours), labels(real))
     names = [re.findall(r"Name: +(\S*gfx\S+)", text) for text in (ours, real)]
     assert names[0] == names[1] and len(names[0]) == 3
 
