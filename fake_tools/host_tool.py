@@ -51,10 +51,11 @@ def how_to_plant(tool: str, args: Args) -> str:
 
 def _outside(spec: str, tool: str, args: Args) -> int:
     from e2e_harness.inputs.errors import BadInput
+    from e2e_harness.inputs.located import parse_yaml
     from e2e_harness.machine.description import load_machine
 
     try:
-        machine = load_machine(spec)
+        machine = load_machine(parse_yaml(spec, "<description>") if spec[:1] == "{" else spec)
         faults.check(machine)
     except BadInput as error:
         return _say(Answer("", f"{error}\n", _BAD_INPUT))

@@ -36,6 +36,7 @@ class _Block(NamedTuple):
     title: str
     text: list[str]
     data: list[tuple[str, str, str]]  # card or "system", key, value
+    end: str = rule()
 
 
 def rocm_smi(machine: Machine, args: Args, env: Env) -> Answer:
@@ -72,7 +73,7 @@ def _widened(given: dict[str, Any]) -> dict[str, Any]:
 def _show(machine: Machine, devices: list[Device], given: dict[str, Any], style: str) -> Answer:
     blocks = list(_blocks(machine, devices, given))
     if style == "text":
-        body = [row for block in blocks for row in (rule(block.title), *block.text, rule())]
+        body = [row for block in blocks for row in (rule(block.title), *block.text, block.end)]
         if "showhw" in given:
             return printed("", "", *rocm_smi_tables.hardware(devices), *body)
         if blocks:
@@ -136,7 +137,7 @@ def _matrix(machine: Machine, devices: list[Device], option: str) -> _Block:
         for (row, one), (column, other) in combinations(enumerate(devices), 2)
     ]
     text = rocm_smi_tables.matrix(devices, links, attribute)
-    return _Block(f"{title} between two GPUs", text, data)
+    return _Block(f"{title} between two GPUs", text, data, end="")
 
 
 def _processes(machine: Machine, devices: list[Device]) -> _Block:
