@@ -120,9 +120,8 @@ def _values(machine: Machine, gpu: Gpu, tool: str, folder: str) -> Iterator[tupl
     usual = asdict(readings(gpu)) | {"power_cap": gpu.model.power_cap} | memory
     folders = (folder, f"/sys/class/drm/card{gpu.card}/device", f"/sys/bus/pci/devices/{gpu.pci}")
     for name, (kind, file) in _SOURCES.items():
-        silent = gpu.state is GpuState.LOST or (
-            gpu.state is GpuState.SUSPENDED and kind != "memory"
-        )
+        # The driver keeps the memory figures itself, so they outlast the board's answers.
+        silent = gpu.state in (GpuState.LOST, GpuState.SUSPENDED) and kind != "memory"
         paths = [f"{top}/{file.format(gpu.hwmon)}" for top in folders]
         if file.startswith("hwmon/"):
             paths.append(f"/sys/class/{file.format(gpu.hwmon)}")

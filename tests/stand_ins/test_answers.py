@@ -75,6 +75,12 @@ def test_the_kernel_tools_agree_with_proc(ask, machine_of, name):
         ("suspended", "rocm-smi -u", 0, "GPU use Unsupported"),
         ("suspended", "rocm-smi --showmeminfo vram", 0, r"VRAM Total Memory \(B\): \d{11}"),
         ("suspended", "amd-smi metric -u --json", 0, '"gfx_activity": "N/A"'),
+        (
+            "{gpus: [{model: mi210, state: lost}], rocm: 6.4.1}",
+            "amd-smi monitor -pv",
+            0,
+            "N/A +0 MB",
+        ),
         ("first-gpu-busy", "rocm-smi -u --csv", 0, "card0,100\ncard1,0\n"),
         ("first-gpu-busy", "amd-smi process --json", 0, '"pid".*No running processes'),
         ("first-gpu-busy", "amd-smi monitor -v --csv", 0, "^gpu,vram_used,vram_total\r\n0,"),
