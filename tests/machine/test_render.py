@@ -138,6 +138,10 @@ def test_the_hosts_own_machine_is_hidden(root):
     assert not tree.entry("/etc").exclusive
 
 
+def test_a_machine_can_resolve_its_own_name(root):
+    assert "127.0.1.1\tnode-7\n" in root("hostname: node-7").text("/etc/hosts")
+
+
 def test_a_users_text_stays_text_in_os_release(root, need_program):
     name = """{{ 7*7 }} $(echo x) `echo y` "z" \\"""
     text = root(f"os: {{release: {{NAME: '{name}'}}}}").text("/etc/os-release")
