@@ -14,8 +14,6 @@ from e2e_harness.steps import checks
 from e2e_harness.steps.checks import expect, finished, last_command
 from e2e_harness.steps.phrases import action, doc_string, text_of, words_of
 
-_KILLED = 128  # plus the signal, as a shell reports it
-
 
 @action('I set the environment variable "{name}" to "{value:Text}"')
 def set_variable(context: Context, name: str, value: str) -> None:
@@ -118,14 +116,14 @@ def stop(context: Context, command: str | None = None) -> None:
 def exit_status_is(context: Context, status: int) -> None:
     """Death by signal N counts as 128 + N. A running command gets 15 seconds to end."""
     command = finished(last_command(context.host))
-    expect(_status(command) == status, f"expected exit status {status}, got {command.outcome}")
+    expect(command.shell_status == status, f"expected exit status {status}, got {command.outcome}")
 
 
 @then("the exit status should not be {status:d}")
 def exit_status_is_not(context: Context, status: int) -> None:
     """Any other status will do, and so will death by a signal."""
     command = finished(last_command(context.host))
-    expect(_status(command) != status, f"expected any exit status but {status}, got just that")
+    expect(command.shell_status != status, f"expected any exit status but {status}, got just that")
 
 
 @then("the command should still be running")
@@ -161,8 +159,3 @@ def _look_at(context: Context, command: str | None) -> Command:
         history.remove(named[-1])
         history.append(named[-1])
     return last_command(context.host)
-
-
-def _status(command: Command) -> int:
-    status = command.exit_status or 0
-    return status if status >= 0 else _KILLED - status

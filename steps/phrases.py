@@ -11,7 +11,8 @@ from behave import register_type, step
 from behave.runner import Context
 from parse import with_pattern
 
-from e2e_harness.host.base import Host, split
+from e2e_harness.host.base import Host
+from e2e_harness.host.command import split
 from e2e_harness.inputs.errors import BadInput
 from e2e_harness.inputs.located import Node, parse_yaml
 from e2e_harness.inputs.variables import expand

@@ -98,6 +98,9 @@ def test_a_clean_install_does_the_first_things_that_a_user_tries(route, source, 
     )
     assert "microsoft-standard-WSL2" in swept
 
+    faulty = "{faults: {/proc/version: EIO}}", "--", "sh", "-c", "! cat /proc/version 2>&1"
+    assert "Input/output error" in run(harness, "exec", *faulty, cwd=work, env=clean)
+
     # The shipped suite finds its example subject in the installation.
     shutil.copytree(source / "features", tmp_path / "shipped/features")
     for name in ("e2e-harness.yaml", "expectations.toml"):
@@ -126,7 +129,8 @@ import builtins, importlib
 plain_import = builtins.__import__
 def watch(name, globals=None, locals=None, fromlist=(), level=0):
     wanted = {{name, *(f"{{name}}.{{each}}" for each in fromlist or ())}}
-    if (globals or {{}}).get("__name__", "").startswith("e2e_harness") and wanted & {set(LINUX_ONLY)}:
+    ours = (globals or {{}}).get("__name__", "").startswith("e2e_harness")
+    if ours and wanted & {set(LINUX_ONLY)}:
         print(globals["__name__"], "imports", name)
     return plain_import(name, globals, locals, fromlist, level)
 builtins.__import__ = watch

@@ -24,8 +24,6 @@ from e2e_harness.inputs.errors import BadInput, ExitStatus, HarnessError, NotSim
 from e2e_harness.sandbox.isolation import MODES
 from e2e_harness.sandbox.launch import CannotStart
 
-_KILLED = 128  # plus the signal, as a shell reports it
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_machine(parser)
@@ -56,7 +54,7 @@ def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> i
     except (HarnessError, NotSimulated) as error:
         print(f"e2e-harness: {error}", file=sys.stderr)
         return error.status if isinstance(error, CannotStart) else ExitStatus.HARNESS_FAILED
-    return status if status >= 0 else _KILLED - status
+    return status
 
 
 def _wait(command: Command) -> int:
@@ -67,7 +65,8 @@ def _wait(command: Command) -> int:
 
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, pass_on)
-    return command.wait() or 0
+    command.wait()
+    return command.shell_status or 0
 
 
 def _in_foreground() -> bool:

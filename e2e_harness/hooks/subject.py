@@ -33,7 +33,8 @@ class Subject:
     @cached_property
     def version(self) -> str | None:
         """The first line of what the suite's version command prints, in a sandbox if we can."""
-        from e2e_harness import real_machine, simulate
+        from e2e_harness.host.real import real_machine
+        from e2e_harness.host.start import simulate
 
         if not (self._settings.subject and self._settings.subject.version and self.origin):
             return None

@@ -4,35 +4,30 @@ from __future__ import annotations
 
 import os
 import shlex
-import socket
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from e2e_harness.fake_tools.calls import Call, read_calls
 from e2e_harness.host import environment
-from e2e_harness.host.command import Command
+from e2e_harness.host.command import Argv, Command, split
 from e2e_harness.host.folder import ScenarioFolder
+from e2e_harness.host.loopback import Loopback
 from e2e_harness.inputs.errors import BadInput, HarnessError, NotSimulated, quoted
 from e2e_harness.inputs.located import Node
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.inputs.variables import expand
-from e2e_harness.sandbox.launch import Launch, Sandbox
+from e2e_harness.sandbox.launch import Launch
 
 if TYPE_CHECKING:
-    from e2e_harness.host.network import Response
     from e2e_harness.machine.model import Machine
 
-Argv = str | Sequence[str | os.PathLike[str]]
 Variables = Mapping[str, str | None]
-_LOOPBACK = "127.0.0.1"
-_CONNECT_SECONDS = 5.0
 
 
-class Host(ABC):
+class Host(Loopback, ABC):
     """Use it in a `with` block: leaving ends all that it started."""
 
     name: str
@@ -40,7 +35,6 @@ class Host(ABC):
     isolation: str
     home: str
     cwd: str
-    _sandbox: Sandbox
 
     def __init__(self, settings: Settings, artifacts: Path | None) -> None:
         self.settings = settings
@@ -208,32 +202,6 @@ class Host(ABC):
             "Use a simulated one, or write below ~, the current directory or a `writable` path."
         )
 
-    def listen(self, port: int = 0) -> socket.socket:
-        """A listening socket on the scenario's loopback, for a mock server."""
-        listener = self._closing.enter_context(self._sandbox.socket(socket.AF_INET))
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
-        try:
-            listener.bind((_LOOPBACK, port))
-        except OSError as error:
-            raise HarnessError(f"cannot listen on port {port}: {error.strerror}") from None
-        listener.listen()
-        return listener
-
-    def connect(self, port: int, address: str = _LOOPBACK) -> socket.socket:
-        """A connection to a port on the scenario's loopback."""
-        connection = self._sandbox.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
-        try:
-            connection.settimeout(_CONNECT_SECONDS)
-            connection.connect((address, port))
-        except OSError:
-            connection.close()
-            raise
-        connection.settimeout(None)
-        return connection
-
-    def forward(self, port: int) -> None:  # noqa: B027 (only a private network needs anything)
-        """Let the scenario reach the server at `port` on the real loopback."""
-
     def serve(self, folder: str | os.PathLike[str], port: int = 0) -> int:
         """Serve a folder over HTTP on the scenario's loopback, and return the port."""
         from e2e_harness.host.network import serve_folder
@@ -243,20 +211,6 @@ class Host(ABC):
         listener = self.listen(port)
         self._closing.callback(serve_folder(listener, self.path(folder)).close)
         return int(listener.getsockname()[1])
-
-    def http(
-        self,
-        url: str,
-        *,
-        method: str = "GET",
-        body: bytes | None = None,
-        headers: Mapping[str, str] | None = None,
-        timeout: float = _CONNECT_SECONDS,
-    ) -> Response:
-        """One request to the scenario's loopback. Raises OSError if nothing answers."""
-        from e2e_harness.host.network import request
-
-        return request(self.connect, url, method, body, dict(headers or {}), timeout)
 
     def reproduce(self, command: Command) -> str:
         """A shell line that runs the command again, with the variables that the scenario set."""
@@ -277,7 +231,7 @@ class Host(ABC):
             self._gather_notes()
             self._folder.keep_output_while(self.history)
         if unplanted := self.unplanted():
-            raise NotSimulated(_describe_unplanted(unplanted))
+            raise _not_simulated(unplanted)
 
     def _set_env(self, own: Mapping[str, str]) -> None:
         self._own_env = {**own, **environment.of_suite(self.settings, own)}
@@ -288,22 +242,11 @@ class Host(ABC):
         if text not in self._notes:
             self._notes.append(text)
 
-    def _gather_notes(self) -> None:  # noqa: B027 (an optional hook)
+    def _gather_notes(self) -> None:
         """Note what has happened in the sandbox."""
 
-    def _before_start(self, launch: Launch) -> None:  # noqa: B027 (an optional hook)
+    def _before_start(self, launch: Launch) -> None:
         """Make ready what this command needs."""
-
-
-def split(argv: Argv) -> list[str]:
-    """A command's words. Text is split as a shell would, though no shell runs."""
-    try:
-        words = shlex.split(argv) if isinstance(argv, str) else [os.fspath(word) for word in argv]
-    except ValueError as error:
-        raise BadInput(f"cannot split {quoted(str(argv))}: {error}", "Check its quotes.") from None
-    if not words or not words[0]:
-        raise BadInput("the command is empty", "Name a program to run.")
-    return words
 
 
 def _as_description(content: bytes, mode: int | None) -> dict[str, str]:
@@ -316,16 +259,11 @@ def _as_description(content: bytes, mode: int | None) -> dict[str, str]:
         return {"base64": b64encode(content).decode(), **file}
 
 
-def _describe_unplanted(calls: Iterable[Call]) -> str:
-    import json
+def _not_simulated(calls: Sequence[Call]) -> NotSimulated:
+    from e2e_harness.fake_tools.host_tool import how_to_plant
 
-    distinct = list({str(call): call for call in calls}.values())
-    example = f'{{args: {json.dumps(distinct[0].args)}, stdout: "..."}}'
-    return "\n".join(
-        [
-            "not simulated: the program made calls that have no answer, and got exit 127:",
-            *(f"    {call}" for call in distinct),
-            "Plant an answer in the machine's description, or mark the tool `absent` or `real`:",
-            f"    tools: {{{distinct[0].tool}: [{example}]}}",
-        ]
+    listed = "".join(f"    {line}\n" for line in dict.fromkeys(map(str, calls)))
+    return NotSimulated(
+        f"not simulated: the program made calls that have no answer, and got exit 127:\n{listed}"
+        + how_to_plant(calls[0].tool, calls[0].args).rstrip()
     )

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import shlex
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from e2e_harness.host.spool import Spool
-from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.inputs.errors import BadInput, HarnessError, quoted
 from e2e_harness.sandbox.launch import Launch, Process
 from e2e_harness.sandbox.processes import GRACE_SECONDS, KILL
+
+Argv = str | Sequence[str | os.PathLike[str]]
+KILLED = 128  # plus the signal: the status that a shell gives a killed command
 
 
 class Command:
@@ -38,6 +41,12 @@ class Command:
     def exit_status(self) -> int | None:
         """None while it runs; -N if signal N ended it."""
         return self._process.wait(0)
+
+    @property
+    def shell_status(self) -> int | None:
+        """The exit status as a shell would report it."""
+        status = self.exit_status
+        return KILLED - status if status and status < 0 else status
 
     @property
     def stdout(self) -> str:
@@ -78,6 +87,17 @@ class Command:
             raise AssertionError(f"`{self}` has already ended, so nothing can be typed to it")
         self.typed_at = self.out.size
         self._process.type(os.fsencode(text))
+
+
+def split(argv: Argv) -> list[str]:
+    """A command's words. Text is split as a shell would, though no shell runs."""
+    try:
+        words = shlex.split(argv) if isinstance(argv, str) else [os.fspath(word) for word in argv]
+    except ValueError as error:
+        raise BadInput(f"cannot split {quoted(str(argv))}: {error}", "Check its quotes.") from None
+    if not words or not words[0]:
+        raise BadInput("the command is empty", "Name a program to run.")
+    return words
 
 
 def signal_name(number: int) -> str:

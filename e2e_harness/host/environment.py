@@ -15,7 +15,14 @@ _MACHINE_NAMES = frozenset(
     {
         *("ROCM_PATH", "ROCM_HOME", "ROCM_ROOT", "ROCM_SDK_ROOT", "ROCM_VERSION"),
         *("GPU_DEVICE_ORDINAL", "PYTORCH_ROCM_ARCH", "HCC_AMDGPU_TARGET", "AMDGPU_TARGETS"),
-        *("GPU_TARGETS", "ROCM_TARGET_LST", "ZE_AFFINITY_MASK", "container", "HOSTNAME"),
+        *(
+            "GPU_TARGETS",
+            "ROCM_TARGET_LST",
+            "ZE_AFFINITY_MASK",
+            "container",
+            "HOSTNAME",
+            "E2E_HOST_ROOT",
+        ),
     }
 )
 # They lead to the caller's own folders and session.

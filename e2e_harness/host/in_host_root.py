@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -64,6 +65,8 @@ class HostRootHost(SimulatedHost):
         self._sandbox = Supervised(unprivileged=True, attached=attached)
         self._closing.callback(self._sandbox.close)
         self._check_canary()
+        if (described := Path(root + self._facts.home)).is_dir():
+            shutil.copytree(described, self.home, symlinks=True, dirs_exist_ok=True)
         if self._facts.has_amd_driver:
             self._note("Driver calls are not answered in host-root mode.")
 

@@ -1,4 +1,4 @@
-"""Reach into a scenario's own loopback, and let it reach a port on the real one."""
+"""HTTP requests, served folders and relayed ports, over sockets that a Host has made."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from e2e_harness.host.loopback import LOOPBACK
 from e2e_harness.inputs.errors import BadInput, quoted
 
-LOOPBACK = "127.0.0.1"
 _CHUNK_BYTES = 2**16
 _MOST_BODY_BYTES = 2**24
 

@@ -100,6 +100,7 @@ class SimulatedHost(Host):
                 "LOGNAME": facts.user,
                 "SHELL": facts.shell,
                 "PATH": ":".join([*first, *self._path.folders]),
+                "E2E_HOST_PATH": ":".join(self._path.originals),  # where `real` tools are found
                 MARK: os.environ[MARK],
                 **own,
                 **facts.env,

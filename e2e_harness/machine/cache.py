@@ -18,7 +18,7 @@ from pathlib import Path
 from e2e_harness.inputs.errors import HarnessError
 from e2e_harness.inputs.folders import USER_ID, private_folder, remove_tree, temporary_folder
 
-MOST_BYTES = 2**30
+MOST_BYTES = 2 * 2**30
 _SIZE_FILE = "size"
 _UNFINISHED = ".unfinished-"
 _YOUNG_SECONDS = 60  # an unfinished folder this new may not be locked by its builder yet

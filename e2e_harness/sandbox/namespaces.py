@@ -1,4 +1,8 @@
-"""Enter new namespaces, and build a scenario's root in them. Needs no privilege."""
+"""Enter new namespaces, and build a scenario's root in them. Needs no privilege.
+
+Nothing may be imported while the root is being built: the harness's own files can be out of
+sight until the end.
+"""
 
 from __future__ import annotations
 

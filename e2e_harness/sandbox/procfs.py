@@ -54,4 +54,4 @@ def keep_pids_within_links(real_proc: str) -> None:
     """Make process ids wrap at the last link. On older kernels that setting is the host's."""
     version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     if version >= _FIRST_KERNEL_WITH_OWN_PID_MAX and os.getpid() == 1:
-        Path(real_proc, "sys/kernel/pid_max").write_text(str(PID_LIMIT), encoding="ascii")
+        Path(real_proc, "sys/kernel/pid_max").write_bytes(b"%d" % PID_LIMIT)

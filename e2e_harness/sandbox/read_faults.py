@@ -11,9 +11,8 @@ from contextlib import suppress
 
 from e2e_harness.inputs.errors import Unsupported
 from e2e_harness.machine.entries import HANG
-from e2e_harness.sandbox import seccomp
+from e2e_harness.sandbox import fuse, linux, seccomp
 from e2e_harness.sandbox.layout import STORE
-from e2e_harness.sandbox.processes import descendants
 
 
 class ReadFaults:
@@ -27,8 +26,6 @@ class ReadFaults:
 
     def file(self, fault: int, host: str) -> str:
         """A file with this fault, to be mounted over any path that should have it."""
-        from e2e_harness.sandbox import fuse, linux
-
         if fault not in self._files:
             path = f"{STORE}/fault{fault}"
             with open(path, "wb") as file:
@@ -54,7 +51,7 @@ class ReadFaults:
             call.fail(fault)
 
     def _trap(self, path: str, fault: int, why: OSError) -> None:
-        if not self._trapped and descendants(os.getpid()):
+        if not self._trapped and _has_children():
             raise Unsupported(
                 "a read cannot be made to fail or hang for programs that are already running, "
                 f"since FUSE is out of reach here ({why.strerror}).\n"
@@ -62,3 +59,11 @@ class ReadFaults:
             )
         found = os.stat(path)
         self._trapped[found.st_dev, found.st_ino] = fault
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True

@@ -48,3 +48,10 @@ def test_changes_stay_out_of_the_cache_and_impossible_faults_are_refused(suite):
             host.change({"faults": {"/proc/version": "EIO"}})
     with simulate("mi300x-x1", isolation="host-root") as host:
         assert host.run(["mycli", VERSION]).stdout == original != ""
+
+
+@pytest.mark.parametrize("isolation", ["host-root", "namespaces"])
+def test_described_files_in_home_are_in_the_scenarios_home(suite, sh, isolation):
+    suite({"e2e-harness.yaml": SETTINGS, "mycli": OBEYS})
+    with simulate({"files": {"/home/tester/.config/a": "planted"}}, isolation=isolation) as host:
+        assert sh(host, "touch ~/.config/b && cat ~/.config/a") == "planted"
