@@ -3,7 +3,7 @@ Feature: The real ROCm runtime enumerates simulated GPUs
   The host's rocminfo opens /dev/kfd and makes its driver calls, which the harness answers. It
   exits 0 also when it finds no GPU, so every scenario counts. The models are ones that ROCm 5.2 knows.
 
-  Scenario Outline: <count> GPUs
+  Scenario Outline: <count> x MI210
     Given a simulated machine with <count> "mi210" GPUs
     And the tool "rocminfo" is real
     When I run `rocminfo`

@@ -109,9 +109,11 @@ def test_a_note_is_told_once_with_its_scenarios(page, lanes):
 
 def test_an_outline_over_machines_is_one_line(page, write_run, result):
     statuses = {"h100-x8": "passed", "mi300x-x8": "timeout", "no-gpu": "passed"}
-    page.open(write_run("out", [result("a", s, row=m, machine=m) for m, s in statuses.items()]))
-    assert page.texts(".column") == list(statuses)
-    assert page.texts(".row .mark") == ["✓", "◔", "✓"]
+    rows = [result(f"GPUs of {m}", s, id="a", row=m, machine=m) for m, s in statuses.items()]
+    page.open(write_run("out", rows))
+    assert page.rows() == ["GPUs of …"]
+    assert page.texts(".column") == ["mi300x-x8", "h100-x8", "no-gpu"]
+    assert page.texts(".row .mark") == ["◔", "✓", "✓"]
 
 
 def test_the_timeline_has_workers_and_gpus_and_zooms(page, write_run, result):

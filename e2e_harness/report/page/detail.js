@@ -10,13 +10,15 @@ function showDetail() {
   const result = opened();
   byId("detail").hidden = !result;
   if (!result) return;
+  const [cause, ...evidence] = result.reason.split("\n\n");
   fill(byId("detail"), [
     el("button.close", { title: "Close (Esc)", onclick: () => openResult(null) }, "✕"),
     el(`p.status.${result.status}`, {}, mark(result.status), result.status),
     el("h2", {}, title(result)),
     el("p.place", {}, result.feature + (result.line ? `:${result.line}` : "")),
     section("Steps", result.steps.length && el("ol.steps", {}, result.steps.map(stepLine))),
-    section("Reason", block(result.reason, result.failing)),
+    section("Reason", cause && el(result.failing ? "pre.cause.alarm" : "pre.cause", {}, cause)),
+    block(evidence.join("\n\n")),
     result.notes.flatMap((note) => section("Note", block(note))),
     section("Output", !result.reason.includes(result.output?.trim()) && block(result.output)),
     section("Tool calls", block(result.calls)),
@@ -27,7 +29,7 @@ function showDetail() {
 }
 
 const section = (heading, body) => (body ? [el("h3", {}, heading), body] : []);
-const block = (text, alarming) => text && el(alarming ? "pre.alarm" : "pre", {}, text);
+const block = (text) => text && el("pre", {}, text);
 
 function stepLine([text, status, seconds]) {
   const line = el("li", {}, mark(status), el("span", {}, text), el("small", {}, seconds && duration(seconds)));
@@ -54,7 +56,8 @@ function relatives(result) {
   const others = RELATIVES.get(result.id).filter((other) => other !== result);
   const links = others.sort((a, b) => a.rank - b.rank).slice(0, MOST_RELATIVES).map((other) => {
     const differences = [other.lane !== result.lane && other.lane.title];
-    for (const key of ["row", "device", "shard", "sdk"]) differences.push(other[key] !== result[key] && other[key]);
+    const apart = other.machine === result.machine || other.machine?.startsWith(DESCRIBED) ? "row" : "machine";
+    for (const key of [apart, "device", "shard", "sdk"]) differences.push(other[key] !== result[key] && other[key]);
     return linkTo(other, differences.filter(Boolean).join(", ") || other.status);
   });
   return others.length && el("div.chips", {}, links, more(others.length - MOST_RELATIVES));
@@ -66,6 +69,7 @@ function facts(result) {
   const { lane } = result;
   const known = [
     ["Machine", result.machine],
+    ["Row", result.row],
     ["Lane", lane.lane],
     ["Runner", [lane.hardware, lane.os].filter(Boolean).join(", ")],
     ["Isolation", result.isolation],

@@ -21,11 +21,11 @@ const LAYOUTS = {
   machines: {
     rowKey: (result) => [result.id, result.device, result.column],
     label: (result) => [result.device, MANY_LANES && result.lane.title].filter(Boolean).join(", "),
-    columnOf: (result) => result.machine ?? "no machine",
+    columnOf: ({ machine = "no machine" }) => (machine.startsWith(DESCRIBED) ? DESCRIBED : machine),
     columns: (results) =>
-      [...groupBy(results, LAYOUTS.machines.columnOf).keys()]
-        .sort(naturally)
-        .map((name) => ({ key: name, name, more: [] })),
+      [...groupBy(results, LAYOUTS.machines.columnOf)]
+        .map(([name, own]) => ({ key: name, name, more: [], worst: worst(own), seconds: 0 }))
+        .sort((a, b) => ORDERS[state.order](a, b) || naturally(a.name, b.name)),
   },
 };
 
@@ -96,7 +96,7 @@ function headingLine({ feature, failing, count }) {
 
 function rowLine(row) {
   const cells = groupBy(row.results, grid.layout.columnOf);
-  const { name, reason } = row.worst;
+  const name = sharedName(row.results);
   const label = el(
     "div.name",
     { title: name, onclick: () => openResult(row.worst) },
@@ -104,11 +104,18 @@ function rowLine(row) {
     el("span.variant", {}, grid.layout.label(row.worst)),
     row.results.some((result) => result.flaky) && el("span.badge", {}, "flaky"),
     row.results.some((result) => result.notes.length) && el("span.badge", {}, "note"),
-    el("small", {}, firstLine(reason)),
+    el("small", {}, firstLine(row.worst.reason)),
   );
   const line = el("div.line.row", {}, label, grid.columns.map((column) => cell(cells.get(column.key), column)));
   line.classList.toggle("chosen", row.results.includes(opened()));
   return line;
+}
+
+// The rows of an outline may each have their own name: keep the words that all of them have.
+function sharedName(results) {
+  const names = results.map(({ name }) => new Set(name.split(" ")));
+  const words = results[0].name.split(" ").map((word) => (names.every((own) => own.has(word)) ? word : "…"));
+  return words.filter((word, at) => word !== "…" || words[at - 1] !== "…").join(" ");
 }
 
 function cell(results, column) {

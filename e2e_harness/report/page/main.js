@@ -16,7 +16,7 @@ function showHeader() {
   const began = TIMED.length && new Date(least(TIMED, (result) => result.started) * 1000);
   const facts = [
     plural(RESULTS.length, "result"),
-    MANY_LANES ? plural(RUN.columns.length, "lane") : RUN.columns[0]?.title,
+    MANY_LANES ? plural(RUN.columns.length, "lane") : RUN.columns[0] && `runner: ${RUN.columns[0].title}`,
     distinct(RUN.columns, "subject"),
     distinct(RESULTS, "isolation"),
     began && duration(WHOLE_RUN.to),

@@ -2,6 +2,7 @@
 
 const RUN = JSON.parse(byId("run-data").textContent);
 const RESULTS = JSON.parse(byId("results-data").textContent);
+const DESCRIBED = "described"; // starts the name of a machine from a doc string
 const MANY_LANES = RUN.columns.length > 1;
 
 const EMPTY = { feature: "", reason: "", seconds: 0, tags: [], steps: [], notes: [], gpus: [] };
@@ -14,8 +15,14 @@ RESULTS.forEach((result, index) => {
   result.failing = RUN.failures.includes(result.status);
 });
 
+// An outline's row is shown beside the name only where the name does not tell the rows apart.
+for (const own of groupBy(RESULTS, (result) => `${result.id}\n${result.name}`).values()) {
+  const namesake = own.some((result) => result.row !== own[0].row);
+  for (const result of own) result.namesake = namesake;
+}
+
 const worst = (results) => results.reduce((a, b) => (b.rank < a.rank ? b : a));
-const variant = (result) => [result.row, result.device].filter(Boolean).join(", ");
+const variant = (result) => [result.namesake && result.row, result.device].filter(Boolean).join(", ");
 const title = (result) => result.name + (variant(result) && ` [${variant(result)}]`);
 
 // Each is a chip that the reader can switch on. Several together show what any of them would.
@@ -33,9 +40,9 @@ const chosenKinds = () => state.kinds.split(",").filter((kind) => KINDS.has(kind
 const opened = () => (/^\d+$/.test(state.open) ? RESULTS[Number(state.open)] : undefined);
 
 function searchText(result) {
-  const { id, feature, machine, reason, shard, lane, tags, notes } = result;
+  const { id, row, feature, machine, reason, shard, lane, tags, notes } = result;
   const tagged = tags.map((tag) => `@${tag}`);
-  result.text ??= [title(result), id, feature, machine, reason, shard, lane.title, ...tagged, ...notes]
+  result.text ??= [title(result), id, row, feature, machine, reason, shard, lane.title, ...tagged, ...notes]
     .join("\n")
     .toLowerCase();
   return result.text;
