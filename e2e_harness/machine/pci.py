@@ -79,7 +79,8 @@ class PciDevice:
 
     @property
     def is_express(self) -> bool:
-        return self.pci_class != HOST_BRIDGE
+        """Whether it has a link. A host bridge has none, nor has a display on the root bus."""
+        return bool(self.gpu or self.port) or self.pci_class == PCI_BRIDGE
 
     @property
     def path(self) -> str:

@@ -142,6 +142,12 @@ def test_a_machine_can_resolve_its_own_name(root):
     assert "127.0.1.1\tnode-7\n" in root("hostname: node-7").text("/etc/hosts")
 
 
+def test_a_display_on_the_root_bus_has_no_link(root):
+    tree = root("l40s")
+    assert not tree.entry("/sys/bus/pci/devices/0000:00:02.0/current_link_speed")
+    assert tree.text("/sys/bus/pci/devices/0000:00:09.0/current_link_speed") == "16.0 GT/s PCIe\n"
+
+
 def test_a_users_text_stays_text_in_os_release(root, need_program):
     name = """{{ 7*7 }} $(echo x) `echo y` "z" \\"""
     text = root(f"os: {{release: {{NAME: '{name}'}}}}").text("/etc/os-release")
