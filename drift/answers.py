@@ -77,8 +77,8 @@ def _of_interest(machine: Machine, tool: str, ours: Fields, live: Fields) -> tup
     """These tools list all that a machine has, of which we simulate a little and make some up."""
     keys = list(ours.values)
     if tool == "lspci":
-        devices = () if machine.wsl else (*machine.boards, *machine.displays)
-        addresses = {str(device.pci).removeprefix("0000:") for device in devices}
+        places = [gpu.pci for gpu in machine.boards] + [each.pci for each in machine.displays]
+        addresses = {str(place).removeprefix("0000:") for place in places if not machine.wsl}
         keys = [key for key in keys if key in addresses]
     return (
         Fields({key: ours.values[key] for key in keys}, ours.rows),

@@ -10,7 +10,7 @@ from e2e_harness.drift.shapes import disagreement, is_unavailable
 
 _REPEAT = re.compile(r"\[\d+\]")
 _UNIT = re.compile(
-    r"(?<![\w.:-])[\d.]+ ?(%|°?C|W|[KMG]i?B|M[Hh]z)(?![A-Za-z])|(?<!\S)([A-Za-z]+:)(?!\S)"
+    r"(?<![\w.:-])[\d.]+ ?(%|°?C|W|[KMG]i?B|M[Hh]z)(?![A-Za-z])|(?<!\S)((?:[A-Za-z]+ )?[A-Za-z]+:)(?!\S)"
 )
 
 

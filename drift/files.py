@@ -147,7 +147,8 @@ class _Walk:
         if found is None and not self._live.whole:
             self._find(Level.UNCHECKED, entry, path, "its target is not in the recording")
         elif target and (found is None or found != (wanted or found) or not same_name):
-            self._find(Level.DRIFT, entry, path, "the link leads elsewhere", ours, theirs)
+            level = Level.NOTE if rule_for(subject_of(path)).optional else Level.DRIFT
+            self._find(level, entry, path, "the link leads elsewhere", ours, theirs)
         elif theirs.startswith("/"):
             self._find(Level.DRIFT, entry, path, "the link is absolute", ours, theirs)
 

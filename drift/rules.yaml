@@ -36,7 +36,7 @@ near:
 
 # Words that vary by nature.
 free:
-  - "/etc/{hostname,passwd,group,wsl.conf,debian_version,redhat-release}"
+  - "/etc/{hostname,hosts,passwd,group,wsl.conf,debian_version,redhat-release}"
   - "*{os,lsb}-release # {PRETTY_NAME,VERSION,DISTRIB_DESCRIPTION,*_URL,BUILD_ID}"
   - "{/proc/cmdline,/proc/N/cgroup,/proc/sys/kernel/osrelease,/run/*}"
   - "/proc/cpuinfo # {model name,flags,Features,power management}"
@@ -75,10 +75,12 @@ patterns:
 
 # Scenery: simulated so that the machine looks whole, and no real machine is bound to have it.
 optional:
-  - "/etc/{hostname,wsl.conf,lsb-release,modprobe.d}"
+  - "/etc/{hostname,hosts,wsl.conf,lsb-release,modprobe.d}"
   - "{/usr/lib/modprobe.d,/run,/run/*,/dev/dri/by-path,/dev/nvidia-*}"
   - "{/sys/class/dmi,/sys/devices/virtual/dmi,/sys/firmware,/sys/firmware/*,/sys/fs,/sys/fs/*}"
   - "/proc/sys/fs/*"
+  - "/sys/dev/char/235:0" # the kernel picks KFD's major number at boot
+  - "/proc/driver/nvidia/capabilities/*/gi*" # and the driver a MIG instance's
   - "/sys/devices/system/cpu/cpuN/cache/indexN"
   - "/sys/module/{ip_tables,x_tables,snd_hda_intel,ttm,gpu_sched,amdxcp,amdttm,amd_sched,amdkcl}"
   - "/sys/bus/pci/drivers/{pcieport,snd_hda_intel}"

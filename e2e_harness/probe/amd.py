@@ -112,7 +112,7 @@ class _Reader:
             return row.name
         parts = max(len(b.nodes) for b in boards if b.node["device_id"] == node["device_id"]) or 1
         banks = (memory_of(self._tree, node) or 0) * parts
-        facts = {
+        facts: Data = {
             "vendor": "amd",
             "device_id": hex_id(device_id),
             "product": name,

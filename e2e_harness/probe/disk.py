@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -35,6 +36,8 @@ class DiskTree(Tree):
         self._kinds: dict[str, str | None] = {}
         self._contents: dict[str, bytes | OSError] = {}
         self._hangs: list[str] = []
+        self._is_copy = self._places != {"/": ""}
+        self._stored: set[str] = set()  # a copy's files that lie on a disk: no driver makes them
         self.whole = all(self.exists(top) for top in ("/sys", "/proc", "/dev"))
         self._areas = () if self.whole else tuple(filter(self._holds, _AREAS))
 
@@ -68,8 +71,10 @@ class DiskTree(Tree):
     def _kind(self, path: str) -> str | None:
         if path not in self._kinds:
             try:
-                mode = os.lstat(self._on_disk(path)).st_mode
-                self._kinds[path] = _KINDS.get(stat.S_IFMT(mode), "device")
+                found = os.lstat(self._on_disk(path))
+                self._kinds[path] = _KINDS.get(stat.S_IFMT(found.st_mode), "device")
+                if self._is_copy and sys.platform != "win32" and found.st_blocks:
+                    self._stored.add(path)
             except (OSError, ValueError):
                 leads_on = any(is_under(place, path) for place in self._places)
                 self._kinds[path] = "dir" if leads_on else None
@@ -103,6 +108,8 @@ class DiskTree(Tree):
     def _read_in_time(self, path: str) -> bytes:
         if self._kind(path) != "file":
             raise OSError(errno.EINVAL, "Not a file", path)
+        if path in self._stored:
+            return _read_file(self._on_disk(path))
         folder = path.rpartition("/")[0]
         if self._hangs.count(folder) >= MAX_HANGS:
             raise TimeoutError(f"not tried, since {MAX_HANGS} files beside it hung")

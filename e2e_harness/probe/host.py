@@ -74,8 +74,8 @@ def _cpu(tree: Tree, cpuinfo: dict[str, str]) -> Data:
     cpus = list(tree.glob(f"{CPUS}/cpu[0-9]*"))
     nodes = [node for node in kfd_nodes(tree) if node.properties and not node.is_gpu]
     count = len(cpus) or len(re.findall(r"(?m)^processor\b", tree.text("/proc/cpuinfo")))
-    count = within(count or sum(node["cpu_cores_count"] for node in nodes), 1, read_host.MOST_CPUS)
-    if count is None:
+    count = count or sum(node["cpu_cores_count"] for node in nodes)
+    if not 0 < count <= read_host.MOST_CPUS:
         return {}
     numa_nodes = len(nodes) or len(list(tree.glob("/sys/devices/system/node/node[0-9]*")))
     numa_nodes = min(numa_nodes or 1, count, read_host.MOST_NUMA_NODES)

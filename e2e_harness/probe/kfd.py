@@ -41,8 +41,8 @@ class KfdNode:
     @property
     def pci(self) -> PciAddress:
         """Its board's address. A partition has its own number where the PCI function belongs."""
-        location = self["location_id"]
-        address = PciAddress(self["domain"], location >> 8 & 0xFF, location >> 3 & 31, location & 7)
+        domain, location = self["domain"] % 2**32, self["location_id"]
+        address = PciAddress(domain, location >> 8 & 0xFF, location >> 3 & 31, location & 7)
         return address._replace(function=0) if self.can_be_split else address
 
     @property

@@ -1,0 +1,70 @@
+"""Live sides for drift and capture: a rendered machine, in memory or on disk, and the recordings."""
+
+import tarfile
+
+import pytest
+
+from e2e_harness.fake_tools.answers import answer, stand_in_names
+from e2e_harness.machine.description import load_machine
+from e2e_harness.machine.entries import write_tree
+from e2e_harness.machine.render import render
+from e2e_harness.probe.deadline import Output, Tools
+from e2e_harness.probe.live import Live
+from e2e_harness.probe.rendered import RenderedTree
+
+
+class StandIns(Tools):
+    """A machine's stand-ins, asked without starting them."""
+
+    def __init__(self, machine):
+        super().__init__({})
+        self.machine = machine
+
+    def find(self, tool):
+        return tool if tool in stand_in_names(self.machine) else None
+
+    def run(self, tool, args):
+        if (fault := self.machine.tool_faults.get(tool)) and fault.kind == "hung":
+            self.hung.add(tool)
+            raise TimeoutError(f"{tool} timed out")
+        if (said := answer(self.machine, tool, args)) is None:
+            raise FileNotFoundError(f"{tool} is not installed")
+        return Output(said.stdout, said.stderr, said.exit)
+
+
+@pytest.fixture
+def live():
+    """A described machine as the live side; `entries` takes the place of its own tree."""
+
+    def make(spec, entries=None):
+        machine = load_machine(spec)
+        return Live(RenderedTree(entries or render(machine)), StandIns(machine), "live")
+
+    return make
+
+
+@pytest.fixture
+def root(tmp_path):
+    """Write a described machine's host root, and give its folder."""
+
+    def write(spec):
+        write_tree(render(load_machine(spec)), tmp_path / "root")
+        return tmp_path / "root"
+
+    return write
+
+
+@pytest.fixture
+def recording(real_machines, tmp_path):
+    """Unpack the recording of a real machine, and give its folder."""
+
+    def unpack(name):
+        (archive,) = real_machines.glob(f"*/{name}.tar.gz")
+        with tarfile.open(archive) as tar:
+            for member in filter(tarfile.TarInfo.isfile, tar):
+                path = tmp_path / name / member.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(tar.extractfile(member).read())
+        return tmp_path / name
+
+    return unpack
