@@ -43,7 +43,7 @@ def simulate(
     )
     if mode != modes.HOST_ROOT:
         from e2e_harness.host.in_namespaces import NamespacesHost
-        from e2e_harness.sandbox.supervised import NamespacesRefused
+        from e2e_harness.sandbox.launch import NamespacesRefused
 
         try:
             return NamespacesHost(*arguments)  # trying is cheaper than asking first
@@ -57,10 +57,13 @@ def simulate(
 
 
 def warm(machine: Spec | Machine, *, settings: Settings | None = None) -> None:
-    """Import and cache ahead of a fork what booting this machine needs.
+    """Get ready to boot many machines like this one, from this process and its forks.
 
     A fault is left for the scenario that uses the machine to report.
     """
     settings = settings or find_settings()
-    with suppress(HarnessError):
-        simulate(machine, settings=settings, base=settings.root).close()
+    with suppress(HarnessError), simulate(machine, settings=settings, base=settings.root) as host:
+        if host.isolation == modes.NAMESPACES:
+            from e2e_harness.sandbox import fork_server
+
+            fork_server.start()

@@ -12,14 +12,17 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from e2e_harness.runner.job import KEY
+from e2e_harness.sandbox import fork_server
 from e2e_harness.sandbox.processes import descendants, end_processes
 from e2e_harness.sandbox.runs import MARK, Run
 
 
 def below(spared: Collection[int]) -> list[int]:
-    """This process's descendants, but for the spared and theirs."""
+    """This process's descendants, but for the spared and theirs. What the fork server has
+    started is a scenario's, though.
+    """
     found = descendants(os.getpid())
-    kept = {pid for root in spared for pid in (root, *descendants(root))}
+    kept = set(spared).union(*(descendants(pid) for pid in spared if pid != fork_server.pid()))
     return [pid for pid in found if pid not in kept]
 
 

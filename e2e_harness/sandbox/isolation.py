@@ -69,7 +69,7 @@ def check_can_simulate() -> None:
 @cache
 def namespace_refusal() -> str | None:
     """The step of a whole boot that this host refuses, if any."""
-    from e2e_harness.sandbox.supervised import NamespacesRefused
+    from e2e_harness.sandbox.launch import NamespacesRefused
 
     try:
         trial_boot()

@@ -9,11 +9,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.inputs.errors import HarnessError, Unsupported
 
 NOT_FOUND = 127
 NOT_EXECUTABLE = 126
 TERMINAL_SIZE = (24, 200)  # rows and columns; wide, so that messages are not wrapped
+
+
+class NamespacesRefused(Unsupported):
+    """This host does not let us build a sandbox. The message names the step that failed."""
 
 
 class CannotStart(HarnessError):

@@ -11,17 +11,22 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from e2e_harness.machine import cache
 from e2e_harness.machine.entries import Entry, Kind
 from e2e_harness.sandbox.layout import REAL_PROC
+
+if TYPE_CHECKING:
+    from e2e_harness.machine.cache import Lease
 
 PID_LIMIT = 4096
 _FIRST_KERNEL_WITH_OWN_PID_MAX = (6, 14)
 
 
-def linked_proc_for(grafts: Iterable[Entry]) -> cache.Lease | None:
+def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
     """A cached folder of links (in `proc`), if these entries need one."""
+    from e2e_harness.machine import cache  # the fork server stays smaller without it
+
     simulated = {
         os.path.basename(entry.path): entry.kind
         for entry in grafts

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import gc
 import os
 import select
 import signal
@@ -11,21 +10,16 @@ import socket
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any
 
-from e2e_harness.inputs.errors import HarnessError, Unsupported
+from e2e_harness.inputs.errors import HarnessError
 from e2e_harness.machine.entries import Entry
-from e2e_harness.sandbox import channel, linux, processes
+from e2e_harness.sandbox import channel, fork_server
 from e2e_harness.sandbox.launch import Launch
 from e2e_harness.sandbox.layout import Layout
-from e2e_harness.sandbox.spawning import RESET_SIGNALS
-from e2e_harness.sandbox.supervisor import Supervisor
+from e2e_harness.sandbox.lifetime import supervise
 
 _GONE = "the scenario's supervisor process has ended"
-
-
-class NamespacesRefused(Unsupported):
-    """This host does not let us build a sandbox. The message names the step that failed."""
 
 
 class Supervised:
@@ -37,13 +31,12 @@ class Supervised:
         self._channel, theirs = socket.socketpair()
         self._asking = _thread.allocate_lock()
         self._processes: list[SupervisedProcess] = []
-        with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            harness = os.getpid()
-            self._pid = os.fork()  # safe beside threads: the child takes none of their locks
-            if not self._pid:
-                _supervise(theirs, harness, layout, unprivileged, attached)
+        with theirs:
+            self._child = None if layout and fork_server.hand_over(theirs) else _fork(theirs)
+        self._pid, self._ended = 0, []
         try:
-            self.notes: list[str] = self._reply()[0]
+            self._pid, self._ended = self._reply()
+            self.notes: list[str] = self.ask(layout, unprivileged, attached)[0]
         except BaseException:
             self.close()
             raise
@@ -80,8 +73,12 @@ class Supervised:
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_RDWR)  # reaches it even if a fork holds our end
         self._channel.close()
-        with suppress(ChildProcessError):
-            os.waitpid(self._pid, 0)
+        for ended in self._ended:
+            _is_readable(ended, None)
+            os.close(ended)
+        if self._child:
+            with suppress(ChildProcessError):
+                os.waitpid(self._child, 0)
         for process in self._processes:
             process.release()
 
@@ -112,11 +109,8 @@ class SupervisedProcess:
         self._status: int | None = None
 
     def wait(self, timeout: float | None) -> int | None:
-        if self._status is None:
-            waiting = select.poll()
-            waiting.register(self._exited, select.POLLIN)
-            if waiting.poll(None if timeout is None else timeout * 1000):
-                self._read_report()
+        if self._status is None and _is_readable(self._exited, timeout):
+            self._read_report()
         return self._status
 
     def signal(self, number: int, *, tree: bool = False) -> None:
@@ -147,54 +141,16 @@ class SupervisedProcess:
             raise HarnessError(f"some of the command's output could not be kept: {lost}")
 
 
-def _supervise(
-    harness: socket.socket,
-    harness_pid: int,
-    layout: Layout | None,
-    unprivileged: bool,
-    attached: bool,
-) -> NoReturn:
-    """The forked child's whole life."""
-    try:
-        _leave_the_harness(harness.fileno())
-        watched = None
-        with suppress(OSError, AttributeError):  # without it, the channel's end tells us
-            watched = os.pidfd_open(harness_pid)
-        if not (layout or attached):
-            os.setsid()  # it must outlive a kill of the harness's group, to clean up after it
-        if unprivileged:
-            linux.drop_privileges_on_exec()
-        try:
-            supervisor = Supervisor(harness, layout)
-        except OSError as error:
-            channel.send(harness, NamespacesRefused(f"{error.filename}: {error.strerror}"))
-        except HarnessError as error:
-            channel.send(harness, error)
-        else:
-            channel.send(harness, supervisor.notes)
-            supervisor.serve(watched)
-    except Exception:
-        import traceback
-
-        traceback.print_exc()
-    finally:
-        if not layout:
-            processes.end_descendants(grace=0)
-            with suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:
-                    pass
-        os._exit(0)
+def _fork(theirs: socket.socket) -> int:
+    harness = os.getpid()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()  # safe beside threads: the child takes none of their locks
+    if not child:
+        supervise(theirs, harness)
+    return child
 
 
-def _leave_the_harness(keep: int) -> None:
-    """Drop what the fork brought along: open files, signal handlers, garbage to finalise."""
-    gc.disable()
-    signal.set_wakeup_fd(-1)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for number in RESET_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    os.closerange(3, keep)
-    os.closerange(keep + 1, os.sysconf("SC_OPEN_MAX"))
-    nothing = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(nothing, 1)
+def _is_readable(file: int, timeout: float | None) -> bool:
+    waiting = select.poll()
+    waiting.register(file, select.POLLIN)
+    return bool(waiting.poll(None if timeout is None else timeout * 1000))

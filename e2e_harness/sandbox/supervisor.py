@@ -50,14 +50,14 @@ class Supervisor:
         else:
             processes.adopt_orphans()
 
-    def serve(self, harness_process: int | None) -> None:
+    def serve(self, harness_ended: list[int]) -> None:
         woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         self._watch(woken, lambda _: self._reap(woken))
         self._watch(self._harness.fileno(), lambda _: self._answer_harness())
-        if harness_process is not None:
-            self._watch(harness_process, lambda _: self.halt([]))
+        for file in harness_ended:
+            self._watch(file, lambda _: self.halt([]))
         with suppress(EOFError, BrokenPipeError):
             while True:
                 for file, events in self._poll.poll():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from e2e_harness import Unsupported, simulate
+from e2e_harness.sandbox.processes import start_time
 from e2e_harness.sandbox.runs import current_run
 
 CANARY_SETTINGS = "host_root: {canary: sh -c 'cat $E2E_HOST_ROOT/etc/os-release'}"
@@ -149,3 +150,25 @@ def test_another_os_cannot_simulate(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(Unsupported, match="need Linux"):
         simulate("no-gpu")
+
+
+def test_the_fork_server_changes_nothing_but_who_forks_and_ends_with_us(sleeper, until):
+    script = f"""
+import os
+from e2e_harness.host.start import simulate, warm
+from e2e_harness.sandbox import fork_server, processes
+warm("no-gpu")
+os.umask(usual := os.umask(0))
+for mask in (usual, 0o027):
+    os.umask(mask)
+    host = simulate("no-gpu")
+    assert int(host.run("sh -c umask").stdout, 8) == mask
+    host.start("sleep {sleeper.seconds}")
+print(fork_server.pid(), len(processes.descendants(fork_server.pid())), flush=True)
+os.kill(os.getpid(), 9)
+"""
+    server, below = subprocess.run(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE
+    ).stdout.split()
+    assert int(below) == 3  # the first machine's two processes and its `sleep`
+    until(lambda: not sleeper.running() and start_time(int(server)) is None)
