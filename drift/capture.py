@@ -13,6 +13,7 @@ from e2e_harness.drift.scrub import Scrubber
 from e2e_harness.machine.capture import INFERRED_TOOLS, Capture
 from e2e_harness.machine.description import load_machine
 from e2e_harness.machine.model import Machine
+from e2e_harness.machine.tables import gpu_models
 from e2e_harness.probe.live import Live, require_evidence
 from e2e_harness.probe.machine import probe_description
 from e2e_harness.probe.tree import parse_number, reason
@@ -103,9 +104,12 @@ def _holds_no_id(path: str) -> bool:
     return path.endswith(_KFD_FILE) and ("/caches/" in path or "_links/" in path)
 
 
-def _scrubbed(scrubber: Scrubber, value: Any) -> Any:
+def _scrubbed(scrubber: Scrubber, value: Any, key: str = "") -> Any:
+    """Our own words stay, even on a host that is called phoenix, as a GPU is."""
+    if key in _OUR_WORDS or (key == "model" and isinstance(value, str) and value in gpu_models()):
+        return value
     if isinstance(value, dict):
-        return {key: v if key in _OUR_WORDS else _scrubbed(scrubber, v) for key, v in value.items()}
+        return {name: _scrubbed(scrubber, item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_scrubbed(scrubber, item) for item in value]
     return scrubber.text(value) if isinstance(value, str) else value

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from e2e_harness.drift.fields import Fields
 from e2e_harness.drift.findings import Finding, Level, Report
@@ -10,7 +11,8 @@ from e2e_harness.drift.shapes import disagreement, is_unavailable
 
 _REPEAT = re.compile(r"\[\d+\]")
 _UNIT = re.compile(
-    r"(?<![\w.:-])[\d.]+ ?(%|°?C|W|[KMG]i?B|M[Hh]z)(?![A-Za-z])|(?<!\S)((?:[A-Za-z]+ )?[A-Za-z]+:)(?!\S)"
+    r"(?<![\w.:-])[\d.]+ ?(%|°?C|W|[KMG]i?B|M[Hh]z)(?![A-Za-z])"  # a unit after a reading
+    r"|(?<!\S)((?:[A-Za-z]+ )?[A-Za-z]+:)(?!\S)"  # or a label
 )
 
 
@@ -75,9 +77,9 @@ class Contents:
             for ours, theirs in zip(simulated, live, strict=False):
                 self._value("", ours, {"": theirs})
             return
-        outlines = set(map(_outline, live))
+        outlines = {(_outline(row), _blanks(row)) for row in live}
         for outline, row in {_outline(row): row for row in simulated}.items():
-            if not any(_fits(outline, other) for other in outlines):
+            if not any(_fits(outline, other, blanks - _blanks(row)) for other, blanks in outlines):
                 level = Level.NOTE if self._rule(row).optional else Level.DRIFT
                 self.find(level, "the live side has no such line", outline, (row, None))
 
@@ -98,7 +100,12 @@ def _outline(row: str) -> str:
     return " ".join(unit or label for unit, label in _UNIT.findall(row)) + " #"
 
 
-def _fits(ours: str, theirs: str) -> bool:
-    """The live row may have more columns, as a later release of a tool does."""
-    words = iter(theirs.split())
-    return all(word in words for word in ours.split())
+def _blanks(row: str) -> int:
+    return len(re.findall(r"N/A|None|Unsupported", row))
+
+
+def _fits(ours: str, theirs: str, blanks: int) -> bool:
+    """The live row may have more columns, and `blanks` more with no figure, and so no unit."""
+    words = ours.split()
+    shared = SequenceMatcher(None, words, theirs.split()).get_matching_blocks()
+    return len(words) - sum(block.size for block in shared) <= max(blanks, 0) * ours.endswith("#")

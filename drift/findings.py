@@ -112,4 +112,4 @@ def _lines(group: list[Finding]) -> Iterator[str]:
 
 def _printable(line: str) -> str:
     """Keys and names come from a stranger's machine, and must not drive the terminal."""
-    return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "?", line)

@@ -45,8 +45,9 @@ class Scrubber:
     def __init__(self, hosts: Iterable[str] = (), users: Iterable[str] = ()) -> None:
         hosts = [name for host in hosts for name in (host, host.partition(".")[0])]
         names = dict.fromkeys(users, USER) | dict.fromkeys(hosts, HOST)
-        self._names = {k.lower(): v for k, v in names.items() if not _COMMON_NAME.fullmatch(k)}
-        self._name = _any_of(map(_name_pattern, self._names), re.IGNORECASE)
+        telling = [name for name in names if not _COMMON_NAME.fullmatch(name)]
+        self._names = {name.lower(): names[name] for name in telling}
+        self._name = _any_of(map(_name_pattern, telling), re.IGNORECASE)
         self._numbers: dict[int, int] = {}
         self._serials: dict[str, str] = {}
         self._others: dict[str, str] = {}

@@ -9,7 +9,9 @@ serials, UUIDs and addresses are replaced. The file is plain JSON: read it befor
 
 import argparse
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from e2e_harness.drift.capture import make_capture
@@ -20,6 +22,7 @@ from e2e_harness.machine.description import load_machine
 from e2e_harness.probe.live import open_live
 
 _MOST_SHOWN = 10
+_STDOUT = ("-", "/dev/stdout")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +32,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a host root or part of one, such as a KFD topology (default: this machine)",
     )
-    parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="the file to write")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", required=True, help="the file to write; - for stdout"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.out.is_dir() or not args.out.parent.is_dir():
+    to_stdout = str(args.out) in _STDOUT
+    is_special = os.path.exists(args.out) and not os.path.isfile(args.out)
+    if not to_stdout and (is_special or not os.path.isdir(args.out.parent)):
         raise BadInput(
             "a file cannot be written here",
             "Name a file in a folder that exists.",
@@ -42,8 +49,8 @@ def run(args: argparse.Namespace) -> int:
     with open_live(args.root) as live:
         capture = make_capture(live)
     _write(capture.dumps(), args.out)
-    print(f"Captured {live.name} in {args.out}: {summary(load_machine(capture.machine))}.")
-    print("\n".join(_account(capture)))
+    headline = f"Captured {live.name} in {args.out}: {summary(load_machine(capture.machine))}."
+    print(headline, *_account(capture), sep="\n", file=sys.stderr if to_stdout else sys.stdout)
     return ExitStatus.OK
 
 
@@ -52,16 +59,17 @@ def _write(text: str, out: Path) -> None:
     if len(text) > MAX_BYTES:
         cause = f"the capture would be over the size limit of {MAX_BYTES >> 20} MiB"
         raise BadInput(cause, "Capture a part of the tree with --root.", Location(str(out)))
-    is_stream = out.exists() and not out.is_file()
+    if str(out) in _STDOUT:
+        sys.stdout.write(text)
+        return
     target = Path(os.path.realpath(out))
-    draft = out if is_stream else target.with_name(f".{target.name}.{os.getpid()}")
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         draft.write_text(text, encoding="utf-8", newline="\n")
-        if not is_stream:
-            draft.replace(target)
+        draft.replace(target)
     except OSError as error:
-        if not is_stream:
-            draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         cause = f"cannot write this file: {error.strerror}"
         raise BadInput(cause, "Choose another place.", Location(str(out))) from None
 

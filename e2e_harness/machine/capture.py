@@ -26,7 +26,8 @@ INFERRED_TOOLS = "tools"
 """Stands among the inferred paths when no tool's answer was recorded."""
 
 _MARK = {"capture": "e2e-harness"}
-_START = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*\{\s*"capture"')
+_START = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*\{")
+_MARKED = re.compile(rb'\{\s*"capture"|,\s*"capture"\s*:\s*"e2e-harness"')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _AGAIN = "Copy the file again, or make a new one with `e2e-harness capture`."
 
@@ -44,7 +45,8 @@ class Capture:
     def description(self) -> dict[str, Any]:
         """The description that replays it."""
         marker = {INFERRED_FILE: "".join(f"{path}\n" for path in self.inferred)}
-        files = self.files | marker if self.inferred else self.files
+        # Sorted, a folder comes before what is in it, however a JSON tool left the keys.
+        files = dict(sorted((self.files | marker if self.inferred else self.files).items()))
         return self.machine | {"tools": self.tools, "files": files}
 
     def dumps(self) -> str:
@@ -55,10 +57,13 @@ class Capture:
 
 
 def is_capture(path: str | os.PathLike[str]) -> bool:
-    """Judges by how the file starts, whatever it is called."""
+    """Judges by what the file says, in any encoding, whatever it is called."""
     try:
         with open(path, "rb") as file:
-            return bool(_START.match(file.read(256).replace(b"\0", b"")))
+            start = file.read(256).replace(b"\0", b"")
+            if not _START.match(start):
+                return False
+            return bool(_MARKED.search(start + file.read(MAX_BYTES).replace(b"\0", b"")))
     except OSError:
         return False
 

@@ -121,8 +121,8 @@ def _check_files(files: dict[str, Any]) -> None:
             if folder in links:
                 raise Refused(f"the path {quoted(path)} leads through a link", path)
     # Through one of the simulation's own links, a link could land higher up than its path says.
-    if links and next(iter(files.items())) != ("/sys", None):
-        raise Refused('a capture that holds links must start its files with "/sys": null', "files")
+    if links and files.get("/sys", "") is not None:
+        raise Refused('a capture that holds links must have "/sys": null among its files', "files")
 
 
 def _check_file(path: str, file: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Live sides for drift and capture: a rendered machine, in memory or on disk, and the recordings."""
+"""Live sides: a rendered machine, in memory or on disk, and the recordings of real ones."""
 
 import tarfile
 

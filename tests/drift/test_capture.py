@@ -66,6 +66,11 @@ def test_versions_and_common_names_are_left_alone():
     assert scrubber.text("by max, fe80::1c2d:3e4f") == "by tester, 2001:db8::1"
 
 
+def test_a_user_may_share_a_name_with_a_gpu(live):
+    capture = make_capture(live(SMALL | {"user": "raphael"}))
+    assert [gpu.model.name for gpu in load_machine(capture.description()).gpus] == ["raphael"]
+
+
 def test_a_capture_of_a_capture_is_the_same(live, tmp_path):
     first = make_capture(live({"extends": "w7900", "cpu": {"cores": 2}}))
     (tmp_path / "c.json").write_text(first.dumps(), encoding="utf-8")
@@ -129,3 +134,5 @@ def test_a_capture_that_cannot_be_written_leaves_nothing(cli, root, tmp_path):
     result = cli("capture", "--root", root(SMALL), "--out", "missing/c.json")
     assert (result.returncode, result.stderr.count("\n")) == (2, 2)
     assert os.listdir(tmp_path) == ["root"]
+    read_only = cli("exec", "no-gpu", "--", "e2e-harness", "capture", "--out", "/usr/c.json")
+    assert read_only.stderr.startswith("/usr/c.json: cannot write this file: Read-only")

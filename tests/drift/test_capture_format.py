@@ -38,7 +38,7 @@ def test_a_format_1_capture_still_replays(cli):
         codecs.BOM_UTF8 + TEXT.encode(),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.encode("utf-16"),
-        json.dumps(json.loads(TEXT), indent=4).encode(),
+        json.dumps(dict(reversed(json.loads(TEXT).items())), indent=4).encode(),
     ],
     ids=["bom", "crlf", "utf-16", "reformatted"],
 )
@@ -54,7 +54,7 @@ REFUSED = {
     'to "/etc"': with_links({"/sys/class/a": {"link": "/etc"}}),
     'to "b/../.."': with_links({"/sys/class/a": {"link": "b/../.."}}),
     "through a link": with_links({"/sys/x/a": {"link": "../y"}, "/sys/x/a/b": "x"}),
-    "must start its files": capture(files={"/sys/class/drm/card0/a": {"link": "../../.."}}),
+    'must have "/sys": null': capture(files={"/sys/class/drm/card0/a": {"link": "../../.."}}),
     "is cut off": TEXT[: len(TEXT) // 2],
     "format 2 is newer": capture(format=2, files=7),
     "size limit of 16 MiB": capture(unread={"a": "x" * MAX_BYTES}),

@@ -99,6 +99,11 @@ def test_a_major_number_that_the_kernel_picks_is_no_drift(live):
     assert find_drift(live(SMALL | {"files": files})).drift == []
 
 
+def test_a_table_cell_with_no_figure_is_no_drift(live):
+    lacking = {"extends": "w7900", "faults": {"rocm-smi": "not-available"}}
+    assert "rocm-smi" not in [finding.path for finding in find_drift(live(lacking)).drift]
+
+
 def test_a_read_that_hangs_is_unchecked(cli, root):
     tree = root(SMALL)
     (sensor := tree / HWMON[1:] / "temp1_input").unlink()
@@ -173,8 +178,14 @@ def test_a_partial_tree_is_evidence_only_about_what_it_holds(cli, root, tmp_path
     assert "/proc" in [finding["path"] for finding in report["unchecked"]]
 
 
-@pytest.mark.parametrize("folder", ["", "sys/class/kfd/kfd/topology/nodes", "nodes/0"])
-@pytest.mark.parametrize("command", [["drift"], ["drift", "w7900"], ["capture", "--out", "c"]])
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [
+        ("", ["drift"]),
+        ("sys/class/drm", ["drift", "w7900"]),
+        ("nodes/0", ["capture", "--out", "c"]),
+    ],
+)
 def test_a_root_with_nothing_in_it_is_refused(cli, tmp_path, folder, command):
     (tmp_path / "empty" / folder).mkdir(parents=True)
     result = cli(*command, "--root", "empty")

@@ -36,7 +36,7 @@ CAUSES = {
     },
     "mi308": {"the driver is older than this key": SDMA_MASK},
     "vega-x2": {
-        "the kernel is older than these keys and p2p_links": "the live side lacks this key|p2p_links: ",
+        "the kernel is older than these": "the live side lacks this key|p2p_links: ",
         "that kernel listed fewer caches": "caches_count: the value differs",
         "node 2 is a copy of node 1, address and all": "nodes/2/properties: location_id",
     },

@@ -1,4 +1,4 @@
-"""Our own probe, run inside each hard machine shape, reaches the conclusion that is right for it."""
+"""Our own probe, run inside each hard machine shape, reaches the right conclusion."""
 
 import base64
 import pickle
