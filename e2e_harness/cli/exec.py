@@ -24,6 +24,9 @@ from e2e_harness.inputs.errors import BadInput, ExitStatus, HarnessError, NotSim
 from e2e_harness.sandbox.isolation import MODES
 from e2e_harness.sandbox.launch import CannotStart
 
+_PASSED_ON = [s for s in signal.Signals if s.name in ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")]
+_POLL_SECONDS = 0.05
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_machine(parser)
@@ -46,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
 def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> int:
     try:
         with simulate(args.machine, isolation=args.isolation, attached=True) as host:
+            signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)  # until there is a command
             status = _wait(host.start(argv, env=env, cwd=os.getcwd(), attached=True))
             for note in host.notes:
                 print(f"e2e-harness: {note}", file=sys.stderr)
@@ -58,14 +62,16 @@ def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> i
 
 
 def _wait(command: Command) -> int:
-    def pass_on(number: int, _: object) -> None:
-        # A terminal sends its keys' signals to the command itself.
-        if number in (signal.SIGTERM, signal.SIGHUP) or not _in_foreground():
-            command.signal(number)
-
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, pass_on)
-    command.wait()
+    """Pass signals on until the command has ended. A terminal sends it those of its keys itself."""
+    pending: list[int] = []
+    for number in _PASSED_ON:
+        signal.signal(number, lambda number, _: pending.append(number))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _PASSED_ON)
+    while command.wait(_POLL_SECONDS) is None:
+        while pending:
+            number = pending.pop(0)
+            if number in (signal.SIGTERM, signal.SIGHUP) or not _in_foreground():
+                command.signal(number)
     return command.shell_status or 0
 
 
