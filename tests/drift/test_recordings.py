@@ -26,7 +26,8 @@ GPUS = {
 CATALOG = {"mi300-cpx": "mi300x-cpx-63", "mi308": "mi308x-cpx"}
 
 SDMA_MASK = "_links/.*: recommended_sdma_engine_id_mask: the live side lacks this key"
-SELECTION = "^/sys/class/drm/.*: the live side lacks it"
+# The sensors' folders were recorded whole, so no missing sensor is excused.
+SELECTION = r"^/sys/class/drm/(?!.*/hwmon\d+/(?!uevent)).*: the live side lacks it"
 CAUSES = {
     "laptop-apu": {"only nodes/ was recorded": "topology/(generation_id|system_properties): "},
     "mi300-cpx": {
