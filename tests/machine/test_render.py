@@ -219,3 +219,8 @@ def test_a_fault_leaves_the_next_render_alone(root):
     before = root(f"{{{SMALL}}}").entries
     root(f"{{{SMALL}, faults: {{/sys: missing}}}}")
     assert root(f"{{{SMALL}}}").entries == before
+
+
+def test_rdna4_has_no_fan_mode_file(root):
+    assert root("w7900").text(f"{CARD}/hwmon/hwmon0/pwm1_enable") == "2\n"
+    assert not root("r9700").entry(f"{CARD}/hwmon/hwmon0/pwm1_enable")
