@@ -94,7 +94,7 @@ def test_a_clean_install_does_the_first_things_that_a_user_tries(route, source, 
         == 8
     )
     swept = run(
-        harness, "sweep", "--machines", "wsl2,no-gpu", "--", "uname", "-r", cwd=work, env=clean
+        harness, "sweep", "--machine", "wsl2,no-gpu", "--", "uname", "-r", cwd=work, env=clean
     )
     assert "microsoft-standard-WSL2" in swept
 
