@@ -12,17 +12,20 @@ as `-- env HIP_VISIBLE_DEVICES=0 COMMAND`.
 
 from __future__ import annotations
 
-import argparse
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from e2e_harness.host.command import Command
 from e2e_harness.host.start import simulate
 from e2e_harness.inputs.errors import BadInput, ExitStatus, HarnessError, NotSimulated
 from e2e_harness.sandbox.isolation import MODES
 from e2e_harness.sandbox.launch import CannotStart
+
+if TYPE_CHECKING:
+    import argparse
 
 _PASSED_ON = [s for s in signal.Signals if s.name in ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")]
 _POLL_SECONDS = 0.05
@@ -43,12 +46,17 @@ def add_machine(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return run_attached(args, args.command)
+    return run_attached(args.machine, args.command, args.isolation)
 
 
-def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> int:
+def run_attached(
+    machine: str,
+    argv: Sequence[str],
+    isolation: str | None = None,
+    env: Mapping[str, str] | None = None,
+) -> int:
     try:
-        with simulate(args.machine, isolation=args.isolation, attached=True) as host:
+        with simulate(machine, isolation=isolation, attached=True) as host:
             signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)  # until there is a command
             status = _wait(host.start(argv, env=env, cwd=os.getcwd(), attached=True))
             for note in host.notes:
@@ -64,8 +72,8 @@ def run_attached(args: argparse.Namespace, argv: Sequence[str], **env: str) -> i
 def _wait(command: Command) -> int:
     """Pass signals on until the command has ended. A terminal sends it those of its keys itself."""
     pending: list[int] = []
-    for number in _PASSED_ON:
-        signal.signal(number, lambda number, _: pending.append(number))
+    for each in _PASSED_ON:
+        signal.signal(each, lambda number, _: pending.append(number))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _PASSED_ON)
     while command.wait(_POLL_SECONDS) is None:
         while pending:

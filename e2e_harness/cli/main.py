@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from e2e_harness import __version__
 from e2e_harness.inputs.errors import BadInput, ExitStatus, HarnessError, unknown
@@ -74,25 +75,40 @@ def _dispatch(argv: list[str]) -> int:
     names = [name for group in COMMANDS.values() for name in group]
     if name not in names:
         raise unknown("command", name, names)
-    command = importlib.import_module(f"e2e_harness.cli.{name}")
+    if name == "exec" and rest[1:2] == ["--"] and rest[2:] and not rest[0].startswith("-"):
+        return _exec_at_once(rest[0], rest[2:])
+    return _run(name, importlib.import_module(f"e2e_harness.cli.{name}"), rest)
+
+
+def _exec_at_once(machine: str, command: list[str]) -> int:
+    """`exec MACHINE -- COMMAND` is run in loops, and argparse would add a tenth to its time."""
+    gc.disable()
+    from e2e_harness.cli.exec import run_attached
+
+    try:
+        return run_attached(machine, command)
+    finally:
+        gc.freeze()  # or Python would look through every object for garbage as it exits
+
+
+def _run(name: str, command: ModuleType, words: list[str]) -> int:
+    import argparse
+
     parser = argparse.ArgumentParser(
         prog=f"e2e-harness {name}",
         description=command.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.configure(parser)
-    return int(command.run(_parse(parser, rest)))
-
-
-def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """Only the first `--` is ours, but argparse would drop one from the user's command too."""
+    # Only the first `--` is ours, but argparse would drop one from the user's command too.
     first = words.index("--") if "--" in words else len(words)
-    disguised = ["\0" if word == "--" and at > first else word for at, word in enumerate(words)]
-    args = parser.parse_args(disguised)
+    args = parser.parse_args(
+        ["\0" if word == "--" and at > first else word for at, word in enumerate(words)]
+    )
     for value in vars(args).values():
         if isinstance(value, list):
             value[:] = ["--" if word == "\0" else word for word in value]
-    return args
+    return int(command.run(args))
 
 
 def _overview() -> str:

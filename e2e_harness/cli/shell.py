@@ -21,5 +21,7 @@ def run(args: argparse.Namespace) -> int:
     # A prompt is expanded by the shell, so only plain characters of the name go into it.
     name = re.sub(r"[^\w.-]", "", os.path.basename(args.machine))[:32]
     if os.access("/bin/bash", os.X_OK):  # the host's start-up files are for the host
-        return run_attached(args, ["/bin/bash", "--norc"], PS1=rf"({name}) \w \$ ")
-    return run_attached(args, ["/bin/sh"], PS1=f"({name}) $ ")
+        shell, prompt = ["/bin/bash", "--norc"], rf"({name}) \w \$ "
+    else:
+        shell, prompt = ["/bin/sh"], f"({name}) $ "
+    return run_attached(args.machine, shell, args.isolation, {"PS1": prompt})

@@ -1,24 +1,21 @@
 """A machine made ready to boot: rendered once into the cache, and found again without YAML.
 
-Three kinds of cached folder serve that. An *image* holds a machine's tree. A *shortcut* leads
-from a name or file to its image, while the files that it was read from stay the same. A *change*
-holds the entries that turn one machine into another.
+An *image* holds a machine's tree. A *shortcut* leads from a name or a file to its image, while the
+files that it was read from stay the same. A *change* holds what turns one machine into another.
 """
-
-from __future__ import annotations
 
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache as once
-from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import e2e_harness.fake_tools
 from e2e_harness.inputs.folders import remove_tree
 from e2e_harness.inputs.located import Node, parse_yaml
+from e2e_harness.inputs.text import read_text
 from e2e_harness.machine import cache
 from e2e_harness.machine.entries import Entry, Kind, write_tree
 from e2e_harness.sandbox import layout
@@ -51,7 +48,7 @@ class Image:
         self.tree = lease.folder / "root"
         self.facts: Facts = _load(lease.folder / "facts")
 
-    def machine(self) -> Machine:
+    def machine(self) -> "Machine":
         machine: Machine = _load(Path(f"{self.tree}{layout.MACHINE_FILE}"))
         return machine
 
@@ -59,10 +56,12 @@ class Image:
         return list(_load(self.lease.folder / "entries"))
 
 
-def image_for(spec: Spec | Machine, base: Path) -> Image:
+def image_for(spec: "Spec | Machine", base: Path) -> Image:
     """`spec` is a MACHINE, a description in braces or as data, or a Machine itself."""
+    if isinstance(spec, Node | Mapping):
+        return _image_of(_read(spec, base, []))
     if not isinstance(spec, str | os.PathLike):
-        return _image_of(spec if hasattr(spec, "gpus") else _read(spec, base, []))  # type: ignore[arg-type]
+        return _image_of(spec)
     name = os.fspath(spec)
     local = not name.replace("-", "").isalnum() or os.path.exists(base / name)
     key = cache.key_of("shortcut", _code(), name, str(base) if local else "")
@@ -90,26 +89,37 @@ def as_description(spec: str) -> Node | None:
     return parse_yaml(spec, "<description>") if spec.lstrip().startswith("{") else None
 
 
-def change_between(old: Machine, new: Machine) -> tuple[list[Entry], Facts]:
-    def build(draft: Path) -> None:
-        entries = _entries(new)
-        _store(draft / "change", (layout.difference(_entries(old), entries), _facts(new, [])))
+def remembered_yaml(path: Path) -> Node:
+    """`load_yaml`, without importing YAML if this text has been read before."""
+    text = read_text(path)
+    key = cache.key_of("yaml", _code(), str(path), text)
+    document: Node = _remembered(key, lambda: parse_yaml(text, str(path)))
+    return document
 
-    lease = cache.find_or_build(cache.key_of("change", _key(old), _key(new)), build)
-    try:
-        entries, facts = _load(lease.folder / "change")
-    finally:
-        lease.release()
+
+def change_between(old: "Machine", new: "Machine") -> tuple[list[Entry], Facts]:
+    entries, facts = _remembered(
+        cache.key_of("change", _key(old), _key(new)),
+        lambda: (layout.difference(_entries(old), _entries(new)), _facts(new, [])),
+    )
     return entries, facts
 
 
-def _read(spec: Spec, base: Path, read: list[Path]) -> Machine:
+def _remembered(key: str, work_out: Callable[[], object]) -> Any:
+    lease = cache.find_or_build(key, lambda draft: _store(draft / "value", work_out()))
+    try:
+        return _load(lease.folder / "value")
+    finally:
+        lease.release()
+
+
+def _read(spec: Spec, base: Path, read: list[Path]) -> "Machine":
     from e2e_harness.machine.description import load_machine
 
     return load_machine(spec, base=base, read=read)
 
 
-def _image_of(machine: Machine) -> Image:
+def _image_of(machine: "Machine") -> Image:
     def build(draft: Path) -> None:
         entries = _entries(machine)
         write_tree(entries, draft / "root", share=True)
@@ -119,7 +129,7 @@ def _image_of(machine: Machine) -> Image:
     return Image(cache.find_or_build(_key(machine), build))
 
 
-def _entries(machine: Machine) -> list[Entry]:
+def _entries(machine: "Machine") -> list[Entry]:
     from e2e_harness.fake_tools.stand_ins import stand_ins
     from e2e_harness.machine.render import render
 
@@ -127,7 +137,7 @@ def _entries(machine: Machine) -> list[Entry]:
     return layout.with_mount_points([*render(machine), *stand_ins(machine), itself])
 
 
-def _facts(machine: Machine, grafts: list[Entry]) -> Facts:
+def _facts(machine: "Machine", grafts: list[Entry]) -> Facts:
     from e2e_harness.fake_tools.stand_ins import HIDDEN_TOOLS, stand_in_names
     from e2e_harness.machine import software
 
@@ -147,7 +157,7 @@ def _facts(machine: Machine, grafts: list[Entry]) -> Facts:
     )
 
 
-def _key(machine: Machine) -> str:
+def _key(machine: "Machine") -> str:
     return cache.key_of("image", _code(), machine)
 
 
@@ -168,9 +178,9 @@ def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:
             yield from _stamps(child.path)
 
 
-def _digest(path: str) -> bytes | None:
+def _digest(path: str) -> str | None:
     try:
-        return blake2b(Path(path).read_bytes()).digest()
+        return cache.key_of(Path(path).read_bytes())
     except OSError:
         return None
 

@@ -33,7 +33,9 @@ def simulate(
     """
     mode = modes.requested_isolation(isolation)
     modes.check_can_simulate()
-    settings = settings or find_settings()
+    from e2e_harness.host.image import remembered_yaml
+
+    settings = settings or find_settings(load=remembered_yaml)
     arguments = (
         machine,
         settings,

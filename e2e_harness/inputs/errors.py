@@ -4,8 +4,6 @@ Unmet expectations extend AssertionError, which behave reports as `failed`.
 The harness's own refusals do not, so they are `error` and no expected failure can excuse them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from e2e_harness.inputs.errors import HarnessError
@@ -37,19 +38,24 @@ def private_folder(path: Path) -> Path:
 
 def remove_tree(path: str | os.PathLike[str]) -> None:
     """Remove what can be removed of a tree, folders without permissions included."""
-    import shutil
-
-    shutil.rmtree(path, ignore_errors=True)
-    if os.path.lexists(path):
-        _allow_everything(os.fspath(path))
-        shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError, RecursionError):
+        if stat.S_ISDIR((found := os.lstat(path)).st_mode):
+            _remove_folder(os.fspath(path), found)
 
 
-def _allow_everything(folder: str) -> None:
-    try:
-        os.chmod(folder, 0o700)
-        for child in list(os.scandir(folder)):
+def _remove_folder(path: str, found: os.stat_result) -> None:
+    """A scenario's folders are mostly empty, for which this is much quicker than shutil."""
+    with suppress(OSError):
+        os.rmdir(path)  # on Windows this also removes a junction, and leaves its target
+        return
+    if found.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+        os.chmod(path, stat.S_IRWXU)
+    if getattr(found, "st_reparse_tag", 0):
+        return
+    for child in list(os.scandir(path)):
+        with suppress(OSError):
             if child.is_dir(follow_symlinks=False):
-                _allow_everything(child.path)
-    except OSError:
-        return  # not ours, or gone already
+                _remove_folder(child.path, child.stat(follow_symlinks=False))
+            else:
+                os.unlink(child.path)
+    os.rmdir(path)

@@ -1,11 +1,9 @@
 """A suite's settings, from e2e-harness.yaml."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
@@ -104,19 +102,19 @@ def search_path(environ: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(os.path.abspath(folder) for folder in folders if folder))
 
 
-def find_settings(start: str | os.PathLike[str] = ".") -> Settings:
+def find_settings(
+    start: str | os.PathLike[str] = ".", *, load: Callable[[Path], Node] = load_yaml
+) -> Settings:
     """The settings in `start` or the nearest folder above it; with no file, the defaults."""
     here = Path(os.path.abspath(start))
     for folder in (here, *here.parents):
         if os.path.isfile(folder / FILE_NAME):
-            return load_settings(folder / FILE_NAME)
+            return _read(load(folder / FILE_NAME), folder)
     return Settings(here.parent if here.is_file() else here)
 
 
-def load_settings(path: str | os.PathLike[str]) -> Settings:
-    document = load_yaml(path)
+def _read(document: Node, root: Path) -> Settings:
     check_format(document, FORMAT)
-    root = Path(os.path.abspath(path)).parent
     written = document.mapping(_KEYS)
     get = (dict.fromkeys(_KEYS, Node(None, document.where)) | written).__getitem__
     programs = {name: _program(name, n, root) for name, n in get("programs").mapping().items()}

@@ -9,10 +9,10 @@ from __future__ import annotations
 import fcntl
 import os
 import time
+from _blake2 import blake2b  # what hashlib gives, without its loading OpenSSL
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import blake2b
 from pathlib import Path
 
 from e2e_harness.inputs.errors import HarnessError

@@ -1,7 +1,5 @@
 """What rendering returns: one entry per path. Disk, pyfakefs and drift all consume these."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from enum import StrEnum

@@ -13,16 +13,19 @@ from contextlib import suppress
 
 from e2e_harness.runner.job import KEY
 from e2e_harness.sandbox import fork_server
-from e2e_harness.sandbox.processes import descendants, end_processes
+from e2e_harness.sandbox.processes import children, descendants, end_processes
 from e2e_harness.sandbox.runs import MARK, Run
 
 
 def below(spared: Collection[int]) -> list[int]:
-    """This process's descendants, but for the spared and theirs. What the fork server has
-    started is a scenario's, though.
+    """This process's descendants, but for the spared and theirs.
+
+    The fork server's children end by themselves. What they have started is a scenario's.
     """
     found = descendants(os.getpid())
-    kept = set(spared).union(*(descendants(pid) for pid in spared if pid != fork_server.pid()))
+    kept = set(spared).union(
+        *(children(pid) if pid == fork_server.pid() else descendants(pid) for pid in spared)
+    )
     return [pid for pid in found if pid not in kept]
 
 

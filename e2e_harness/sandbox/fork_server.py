@@ -1,11 +1,9 @@
 """A small process that supervisors are forked from, when there will be many.
 
-Forking costs by the size of the parent, twice over for namespaces, and the parent then pays
-again for each page that it writes. With behave and a suite loaded, that was a third of a
-scenario's time. The server ends when the last process that could ask it has gone.
+Forking costs by the size of the parent, which then pays again for each page that it writes, and
+a process that holds behave and a suite is large. The server ends when the last process that
+could ask it has gone.
 """
-
-from __future__ import annotations
 
 import os
 import signal
@@ -16,7 +14,6 @@ from typing import NamedTuple
 import e2e_harness
 
 _REQUESTS = 3  # the server's end of its socket, in its process
-_PID_BYTES = 8
 
 
 class _Server(NamedTuple):
@@ -53,9 +50,7 @@ def hand_over(channel: socket.socket) -> bool:
     if not _servers or _servers[0].heritage != _heritage():
         return False
     try:
-        socket.send_fds(
-            _servers[0].requests, [os.getpid().to_bytes(_PID_BYTES)], [channel.fileno()]
-        )
+        socket.send_fds(_servers[0].requests, [b"!"], [channel.fileno()])
     except OSError:
         return False
     return True
@@ -64,17 +59,16 @@ def hand_over(channel: socket.socket) -> bool:
 def serve() -> None:
     import gc
 
-    from e2e_harness.sandbox.lifetime import supervise
+    from e2e_harness.sandbox.lifetime import fork_supervisor
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so the kernel reaps them
     requests = socket.socket(fileno=_REQUESTS)
     gc.freeze()
-    while (request := socket.recv_fds(requests, _PID_BYTES, 1))[1]:
-        with socket.socket(fileno=request[1][0]) as channel:
-            if not os.fork():
-                channel.set_inheritable(False)
-                supervise(channel, int.from_bytes(request[0]))
+    while files := socket.recv_fds(requests, 1, 1)[1]:
+        with socket.socket(fileno=files[0]) as channel:
+            channel.set_inheritable(False)
+            fork_supervisor(channel, isolated=True)
 
 
 def _heritage() -> object:

@@ -1,13 +1,11 @@
 """A command to start, and what the harness needs of any sandbox that starts it."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from e2e_harness.inputs.errors import HarnessError, Unsupported
 
@@ -31,7 +29,7 @@ class CannotStart(HarnessError):
         return str(self.args[0])
 
     @classmethod
-    def because(cls, program: str, error: OSError) -> CannotStart:
+    def because(cls, program: str, error: OSError) -> Self:
         if isinstance(error, FileNotFoundError):
             return cls(f"{program}: command not found", NOT_FOUND)
         return cls(f"{program}: {error.strerror}", NOT_EXECUTABLE)

@@ -1,12 +1,9 @@
 """What a scenario's root is made of: the machine's entries, and the sandbox's own places."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -125,7 +122,15 @@ def _matching(folder: str, globs: Sequence[str]) -> list[str]:
 def _listed(folder: str, globs: tuple[str, ...], _changed_at: int) -> list[str]:
     starts = tuple(glob.partition("*")[0] for glob in globs)  # far cheaper to try than a glob
     names = (name for name in os.listdir(folder) if name.startswith(starts))
-    return [name for name in names if any(fnmatchcase(name, glob) for glob in globs)]
+    return [name for name in names if any(_fits(name, glob) for glob in globs)]
+
+
+def _fits(name: str, glob: str) -> bool:
+    """Templates use `*` alone, which is quicker to try than fnmatch's patterns are to compile."""
+    if "*" not in glob:
+        return name == glob
+    start, *middle, end = glob.split("*")
+    return name.startswith(start) and name.endswith(end) and all(part in name for part in middle)
 
 
 def _is_below(path: str, folders: set[str]) -> bool:

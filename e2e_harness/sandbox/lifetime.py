@@ -1,63 +1,88 @@
 """A supervisor's process, from the fork to its exit."""
 
-from __future__ import annotations
-
 import gc
 import os
 import signal
 import socket
+import warnings
 from contextlib import suppress
-from typing import NoReturn
+from typing import NamedTuple
 
 from e2e_harness.inputs.errors import HarnessError
-from e2e_harness.sandbox import channel, linux, processes
+from e2e_harness.sandbox import channel, linux, namespaces, processes
 from e2e_harness.sandbox.launch import NamespacesRefused
+from e2e_harness.sandbox.layout import Layout
 from e2e_harness.sandbox.spawning import RESET_SIGNALS
 from e2e_harness.sandbox.supervisor import Supervisor
 
 
-def supervise(harness: socket.socket, harness_pid: int) -> NoReturn:
-    """Tell the harness who we are, take its orders, and serve it until it is done or dead."""
-    layout = None
+class Orders(NamedTuple):
+    layout: Layout | None  # None: no namespaces
+    uid: int
+    gid: int
+    unprivileged: bool
+    attached: bool
+
+
+def fork_supervisor(harness: socket.socket, *, isolated: bool) -> int:
+    """Start a supervisor that awaits its orders on `harness`, and return its process id."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        # Safe beside threads: the child takes none of their locks.
+        if pid := namespaces.fork_init() if isolated else os.fork():
+            return pid
     try:
         _leave_the_parent(harness.fileno())
-        watched = _watch(harness_pid)
-        channel.send(harness, os.getpid(), _watch(os.getpid()))
-        (layout, unprivileged, attached), _ = channel.receive(harness)
-        if not (layout or attached):
-            os.setsid()  # it must outlive a kill of the harness's group, to clean up after it
-        if unprivileged:
-            linux.drop_privileges_on_exec()
-        try:
-            supervisor = Supervisor(harness, layout)
-        except OSError as error:
-            channel.send(harness, NamespacesRefused(f"{error.filename}: {error.strerror}"))
-        except HarnessError as error:
-            channel.send(harness, error)
-        else:
-            channel.send(harness, supervisor.notes)
-            supervisor.serve(watched)
-    except (EOFError, ConnectionError):
-        pass
+        with suppress(EOFError, ConnectionError):
+            _supervise(harness)
     except Exception:
         import traceback
 
         traceback.print_exc()
     finally:
-        if not layout:
-            processes.end_descendants(grace=0)
-            with suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:
-                    pass
-        os._exit(0)
+        try:
+            _end_everything()
+            harness.close()  # which tells the harness that all has ended
+        finally:
+            os._exit(0)
 
 
-def _watch(pid: int) -> list[int]:
-    """A file that becomes readable when the process ends, if this kernel has such a thing."""
+def _supervise(harness: socket.socket) -> None:
+    orders, harness_ended = channel.receive(harness)
     try:
-        return [os.pidfd_open(pid)]
-    except (OSError, AttributeError):
-        return []
+        if orders.layout:
+            namespaces.become_init(orders.layout, orders.uid, orders.gid)
+        else:
+            _become_guardian(orders)
+        # As the harness knows us, read while /proc is still the host's.
+        pid = int(os.readlink("/proc/self")) if orders.layout else os.getpid()
+        supervisor = Supervisor(harness, orders.layout)
+    except OSError as error:
+        channel.send(harness, NamespacesRefused(f"{error.filename}: {error.strerror}"))
+    except HarnessError as error:
+        channel.send(harness, error)
+    else:
+        channel.send(harness, (pid, supervisor.notes))
+        supervisor.serve(harness_ended)
+
+
+def _become_guardian(orders: Orders) -> None:
+    """With no namespace to end them, we must outlive the harness and catch every orphan."""
+    processes.adopt_orphans()
+    if not orders.attached:
+        os.setsid()
+    if orders.unprivileged:
+        linux.drop_privileges_on_exec()
+
+
+def _end_everything() -> None:
+    is_init = os.getpid() == 1  # of our own namespace: a fork is never the host's
+    if is_init:
+        processes.signal_all([-1], signal.SIGKILL)
+    else:
+        processes.end_descendants(grace=0)
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, 0 if is_init else os.WNOHANG)[0]:
+            pass
 
 
 def _leave_the_parent(keep: int) -> None:

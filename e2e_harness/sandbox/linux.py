@@ -1,9 +1,8 @@
 """The Linux system calls that Python's `os` lacks."""
 
-from __future__ import annotations
-
 import ctypes
 import os
+import signal
 import struct
 from typing import NamedTuple
 
@@ -35,7 +34,7 @@ _AT_FDCWD = -100
 _AT_RECURSIVE = 0x8000
 _MOUNT_ATTR_RDONLY = 0x1
 _MOUNT_ATTR_NOSUID = 0x2
-_SYS_MOUNT_SETATTR = 442  # on every architecture
+_SYS_CLONE3, _SYS_MOUNT_SETATTR = 435, 442  # on every architecture
 
 
 class Architecture(NamedTuple):
@@ -72,6 +71,22 @@ def call(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | 
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def fork_into(namespaces: int) -> int:
+    """`os.fork`, with the child in new namespaces; -1 if the kernel refuses.
+
+    It goes past libc, which would make its locks safe, so the caller must have no other thread.
+    """
+    arguments = struct.pack("8Q", namespaces, 0, 0, 0, signal.SIGCHLD, 0, 0, 0)
+    syscall = ctypes.pythonapi.syscall  # unlike `_libc`, this keeps the interpreter's lock
+    ctypes.pythonapi.PyOS_BeforeFork()
+    pid: int = syscall(ctypes.c_long(_SYS_CLONE3), arguments, ctypes.c_long(len(arguments)))
+    if pid:
+        ctypes.pythonapi.PyOS_AfterFork_Parent()
+    else:
+        ctypes.pythonapi.PyOS_AfterFork_Child()
+    return pid
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

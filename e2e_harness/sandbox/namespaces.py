@@ -32,11 +32,26 @@ _SIOCSIFFLAGS = 0x8914
 _IFF_UP_AND_RUNNING = 0x41
 
 
-def become_init(layout: Layout) -> None:
-    """Return as process 1 of new namespaces. The calling process only waits for that one."""
-    uid, gid = os.geteuid(), os.getegid()
+def fork_init() -> int:
+    """Fork. Where that is safe, the child is at once process 1 of new namespaces."""
+    alone = len(os.listdir("/proc/self/task")) == 1
+    pid = linux.fork_into(_NAMESPACES) if alone else -1
+    return pid if pid >= 0 else os.fork()
+
+
+def become_init(layout: Layout, uid: int, gid: int) -> None:
+    """Return as process 1, with the ids that we had outside mapped to the machine's user's.
+
+    If `fork_init` has not made us that, it takes a second fork, and this process only waits.
+    """
+    if os.getpid() != 1:
+        linux.call("unshare", _NAMESPACES)
+        if init := os.fork():
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+            os.waitpid(init, 0)
+            os._exit(0)
+        linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
     linux.prctl(linux.PR_SET_DUMPABLE, 1)  # a setuid clears it, and then the maps are refused
-    linux.call("unshare", _NAMESPACES)
     for name, text in (
         ("setgroups", "deny"),
         ("uid_map", f"{layout.uid} {uid} 1"),
@@ -44,11 +59,6 @@ def become_init(layout: Layout) -> None:
     ):
         with open(f"/proc/self/{name}", "wb", buffering=0) as file:
             file.write(text.encode())
-    if init := os.fork():
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-        os.waitpid(init, 0)
-        os._exit(0)
-    linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def build_root(layout: Layout, failing_file: Callable[[int, str], str]) -> View:

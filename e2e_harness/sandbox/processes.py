@@ -51,9 +51,9 @@ def descendants(pid: int) -> list[int]:
         except psutil.Error:
             return []
     else:
-        found = _children(pid)
+        found = children(pid)
         for child in found:
-            found.extend(_children(child))
+            found.extend(children(child))
     return [child for child in found if start_time(child) is not None]
 
 
@@ -83,10 +83,11 @@ def signal_all(pids: Iterable[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def _children(pid: int) -> list[int]:
-    children: list[int] = []
+def children(pid: int) -> list[int]:
+    """Those that `pid` started itself, or has adopted. Linux only."""
+    found: list[int] = []
     with suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
             with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as file:
-                children += map(int, file.read().split())
-    return children
+                found += map(int, file.read().split())
+    return found

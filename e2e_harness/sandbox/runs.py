@@ -4,8 +4,6 @@ Everything that a run starts inherits the same name in a variable. That is how `
 what a dead run left behind from anything that only looks like it.
 """
 
-from __future__ import annotations
-
 import _thread
 import atexit
 import os

@@ -3,8 +3,6 @@
 A folder that holds one is replaced by a cached folder of links to everything else in it.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable
 from functools import partial

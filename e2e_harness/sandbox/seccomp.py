@@ -1,7 +1,5 @@
 """Have the kernel ask us about chosen system calls, through seccomp's user notification."""
 
-from __future__ import annotations
-
 import ctypes
 import fcntl
 import os

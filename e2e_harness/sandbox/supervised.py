@@ -7,7 +7,6 @@ import os
 import select
 import signal
 import socket
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -17,13 +16,15 @@ from e2e_harness.machine.entries import Entry
 from e2e_harness.sandbox import channel, fork_server
 from e2e_harness.sandbox.launch import Launch
 from e2e_harness.sandbox.layout import Layout
-from e2e_harness.sandbox.lifetime import supervise
+from e2e_harness.sandbox.lifetime import Orders, fork_supervisor
 
 _GONE = "the scenario's supervisor process has ended"
 
 
 class Supervised:
     """With a layout, commands run in namespaces; with none, on the host as it is."""
+
+    notes: list[str]
 
     def __init__(
         self, layout: Layout | None = None, *, unprivileged: bool = False, attached: bool = False
@@ -32,14 +33,20 @@ class Supervised:
         self._asking = _thread.allocate_lock()
         self._processes: list[SupervisedProcess] = []
         with theirs:
-            self._child = None if layout and fork_server.hand_over(theirs) else _fork(theirs)
-        self._pid, self._ended = 0, []
+            served = bool(layout) and fork_server.hand_over(theirs)
+            self._child = None if served else fork_supervisor(theirs, isolated=bool(layout))
+        orders = Orders(layout, os.geteuid(), os.getegid(), unprivileged, attached)
+        our_end = _watch_ourselves()
         try:
-            self._pid, self._ended = self._reply()
-            self.notes: list[str] = self.ask(layout, unprivileged, attached)[0]
+            with suppress(ConnectionError):  # the reply says so
+                channel.send(self._channel, orders, our_end)
+            self._pid, self.notes = self._reply()[0]
         except BaseException:
             self.close()
             raise
+        finally:
+            for file in our_end:
+                os.close(file)
 
     def start(self, launch: Launch, streams: Sequence[int]) -> SupervisedProcess:
         exited, report = os.pipe()
@@ -70,12 +77,10 @@ class Supervised:
     def close(self) -> None:
         if self._channel.fileno() < 0:
             return
-        with suppress(OSError):
-            self._channel.shutdown(socket.SHUT_RDWR)  # reaches it even if a fork holds our end
-        self._channel.close()
-        for ended in self._ended:
-            _is_readable(ended, None)
-            os.close(ended)
+        with self._channel, suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)  # reaches it even if a fork holds our end
+            while self._channel.recv(select.PIPE_BUF):
+                pass
         if self._child:
             with suppress(ChildProcessError):
                 os.waitpid(self._child, 0)
@@ -141,13 +146,12 @@ class SupervisedProcess:
             raise HarnessError(f"some of the command's output could not be kept: {lost}")
 
 
-def _fork(theirs: socket.socket) -> int:
-    harness = os.getpid()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child = os.fork()  # safe beside threads: the child takes none of their locks
-    if not child:
-        supervise(theirs, harness)
-    return child
+def _watch_ourselves() -> list[int]:
+    """A file that becomes readable when this process ends, if the kernel has such a thing."""
+    try:
+        return [os.pidfd_open(os.getpid())]
+    except (OSError, AttributeError):
+        return []
 
 
 def _is_readable(file: int, timeout: float | None) -> bool:

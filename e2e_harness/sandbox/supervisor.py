@@ -44,11 +44,8 @@ class Supervisor:
         self._answer_drivers = bool(layout and layout.answer_drivers)
         self.notes: list[str] = []
         if layout:
-            namespaces.become_init(layout)
             self._view = namespaces.build_root(layout, self._faults.file)
             self._prepare_traps()
-        else:
-            processes.adopt_orphans()
 
     def serve(self, harness_ended: list[int]) -> None:
         woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)

@@ -51,8 +51,7 @@ class View:
         elif entry.read_fault:
             self.cover(path, self._failing_file(entry.read_fault, self.host))
         elif entry.kind is Kind.FILE and _is(path, stat.S_ISREG) and not self._is_ours(path):
-            write_entry(entry, stored := self._new_stored_path())
-            linux.bind(stored, path)
+            linux.bind(self.host + tree + entry.path if tree else self._store(entry), path)
             linux.set_read_only(path)
         else:
             self._make_room(path)
@@ -188,6 +187,10 @@ class View:
             mirror(folder, STAGE, leave_out=[leave_out])
         linux.mount(STAGE, folder, flags=linux.MS_MOVE)
         self._adopt(folder)
+
+    def _store(self, entry: Entry) -> str:
+        write_entry(entry, path := self._new_stored_path())
+        return path
 
     def _new_stored_path(self) -> str:
         self._stored += 1

@@ -95,7 +95,8 @@ def test_an_edited_template_is_never_served_stale(tmp_path):
     assert version().startswith("Linux edition")
 
 
-def test_a_hit_imports_no_heavy_library(cli):
+def test_a_hit_imports_no_heavy_library(cli, suite):
+    suite({"e2e-harness.yaml": "env: {A: b}"})
     cli("exec", "no-gpu", "--", "true")
     imported = cli("exec", "no-gpu", "--", "true", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     names = {line.rpartition("|")[2].strip() for line in imported.splitlines()}

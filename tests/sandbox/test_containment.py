@@ -170,5 +170,5 @@ os.kill(os.getpid(), 9)
     server, below = subprocess.run(
         [sys.executable, "-c", script], stdout=subprocess.PIPE
     ).stdout.split()
-    assert int(below) == 3  # the first machine's two processes and its `sleep`
+    assert int(below) == 2  # the first machine's supervisor and its `sleep`
     until(lambda: not sleeper.running() and start_time(int(server)) is None)

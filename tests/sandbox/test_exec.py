@@ -15,8 +15,9 @@ def test_exec_has_the_callers_streams_directory_and_the_commands_status(cli, tmp
     assert run.stderr.endswith("-microsoft-standard-WSL2\n")
 
 
-def test_exec_passes_a_second_double_dash_on(cli):
-    assert cli("exec", "no-gpu", "--", "echo", "--", "--help").stdout == "-- --help\n"
+@pytest.mark.parametrize("options", [[], ["--isolation", "auto"]])
+def test_exec_passes_a_second_double_dash_on(cli, options):
+    assert cli("exec", *options, "no-gpu", "--", "echo", "--", "--help").stdout == "-- --help\n"
 
 
 def test_exec_from_tmp_itself_sees_it_and_still_has_its_own(cli, tmp_path):
