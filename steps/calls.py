@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.fake_tools.calls import Call
 from e2e_harness.host.base import Host
 from e2e_harness.steps import checks
 from e2e_harness.steps.checks import expect, finished, last_command
+from e2e_harness.steps.declare import then
 from e2e_harness.steps.phrases import words_of
 
 

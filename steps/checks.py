@@ -29,9 +29,8 @@ def eventually(
 ) -> bool:
     deadline = time.monotonic() + seconds
     while True:
-        hopeful = (
-            worth_waiting() and time.monotonic() < deadline
-        )  # asked first: no last word is lost
+        # Asked before `holds`, so that a command's last words are not lost.
+        hopeful = worth_waiting() and time.monotonic() < deadline
         if holds():
             return True
         if not hopeful:
@@ -53,6 +52,15 @@ def finished(command: Command) -> Command:
         "judged yet. Stop it first: When I stop the command started last",
     )
     return command
+
+
+def appears(command: Command, within: list[Spool], test: Callable[[Spool], bool]) -> bool:
+    """Whether one of its spools passes the test now, or comes to while the command runs."""
+    return eventually(
+        lambda: any(map(test, within)),
+        PATIENCE_SECONDS,
+        worth_waiting=lambda: command.exit_status is None,
+    )
 
 
 def spools(command: Command, stream: str) -> list[Spool]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import signal
 
-from behave import step, then
 from behave.runner import Context
 
 from e2e_harness.host.command import Command
@@ -12,22 +12,23 @@ from e2e_harness.inputs.errors import BadInput, quoted, unknown
 from e2e_harness.sandbox.launch import CannotStart
 from e2e_harness.steps import checks
 from e2e_harness.steps.checks import expect, finished, last_command
-from e2e_harness.steps.phrases import action, doc_string, text_of, words_of
+from e2e_harness.steps.declare import action, then, wait
+from e2e_harness.steps.phrases import doc_string, shell_operator, text_of, variable_name, words_of
+
+_HIGHEST_STATUS = 255
 
 
 @action('I set the environment variable "{name}" to "{value:Text}"')
 def set_variable(context: Context, name: str, value: str) -> None:
     """For the commands that follow."""
-    if "=" in name:
-        raise BadInput(f"{quoted(name)} cannot name a variable", "Leave out the =.")
-    context.host.env[name] = text_of(context.host, value)
+    context.host.env[variable_name(name)] = text_of(context.host, value)
 
 
 @action('I unset the environment variable "{name}"')
 @action('I delete the environment variable "{name}"')
 def unset_variable(context: Context, name: str) -> None:
     """For the commands that follow."""
-    context.host.env.pop(name, None)
+    context.host.env.pop(variable_name(name), None)
 
 
 @action("a clean environment")
@@ -36,26 +37,25 @@ def clean_environment(context: Context) -> None:
     context.host.clear_env()
 
 
-@action("I run `{command}`")
+@action("I run `{command}`", stdin=True)
 def run(context: Context, command: str) -> None:
     """Split as a shell would, though no shell runs. A doc string becomes its stdin.
 
     A program that cannot be found is an error, unless the machine says that it is absent.
     """
-    stdin = None if context.text is None else doc_string(context) + "\n"
-    started = _start(context, command, stdin=stdin)
+    started = _start(context, command)
     started.in_background = False
     started.wait()
 
 
-@action("I successfully run `{command}`")
+@action("I successfully run `{command}`", stdin=True)
 def run_successfully(context: Context, command: str) -> None:
     """The same, and it must exit 0."""
     run(context, command)
     exit_status_is(context, 0)
 
 
-@action("I run `{command}` in background")
+@action("I run `{command}` in background", stdin=True)
 def run_in_background(context: Context, command: str) -> None:
     """It runs until it is stopped or the scenario ends."""
     _start(context, command)
@@ -67,17 +67,13 @@ def run_interactively(context: Context, command: str) -> None:
     _start(context, command, terminal=True)
 
 
-@step('I wait for {stream:Stream} to contain "{text:Text}"')
+@wait('I wait for {stream:Stream} to contain "{text:Text}"')
 def wait_for_output(context: Context, stream: str, text: str) -> None:
     """For up to 15 seconds. On a terminal, only what came after the last typing counts."""
     command = last_command(context.host)
     wanted = checks.something(text_of(context.host, text))
     spools = [command.out] if command.terminal else checks.spools(command, stream)
-    found = checks.eventually(
-        lambda: any(spool.contains(wanted, command.typed_at) for spool in spools),
-        checks.PATIENCE_SECONDS,
-        worth_waiting=lambda: command.exit_status is None,
-    )
+    found = checks.appears(command, spools, lambda spool: spool.contains(wanted, command.typed_at))
     expect(found, f"waited in vain for the {stream} to contain {quoted(wanted)}")
 
 
@@ -122,6 +118,9 @@ def exit_status_is(context: Context, status: int) -> None:
 @then("the exit status should not be {status:d}")
 def exit_status_is_not(context: Context, status: int) -> None:
     """Any other status will do, and so will death by a signal."""
+    if status < 0 or (status > _HIGHEST_STATUS and os.name == "posix"):
+        remedy = f"A status is from 0 to {_HIGHEST_STATUS}, and signal N counts as 128 + N."
+        raise BadInput(f"no command exits with {status}, so this check cannot fail", remedy)
     command = finished(last_command(context.host))
     expect(command.shell_status != status, f"expected any exit status but {status}, got just that")
 
@@ -133,11 +132,14 @@ def still_running(context: Context) -> None:
     expect(command.exit_status is None, f"expected it to be running, got {command.outcome}")
 
 
-def _start(
-    context: Context, command: str, *, stdin: str | None = None, terminal: bool = False
-) -> Command:
+def _start(context: Context, command: str, *, terminal: bool = False) -> Command:
     host = context.host
     argv = words_of(host, command)
+    stdin = None if context.text is None else doc_string(context) + "\n"
+    if operator := shell_operator(command):
+        context.e2e.notes.append(
+            f"no shell runs, so {argv[0]} got {operator} as an argument. For a shell, use sh -c."
+        )
     context.e2e.originals.note_new_files(host)
     try:
         started: Command = host.start(argv, stdin=stdin, terminal=terminal)

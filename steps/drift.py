@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.drift.accepted import FILE_NAME
 from e2e_harness.inputs.errors import ExitStatus, HarnessError
-from e2e_harness.steps.phrases import action, folder_of
+from e2e_harness.steps.declare import action, then
+from e2e_harness.steps.phrases import folder_of
 
 _DRIFT = (sys.executable, "-P", "-m", "e2e_harness", "drift")
 

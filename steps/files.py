@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.host.spool import Spool
 from e2e_harness.inputs.errors import BadInput, quoted
 from e2e_harness.steps import checks
 from e2e_harness.steps.checks import expect, finished, last_command, something
-from e2e_harness.steps.phrases import action, doc_string, text_of
+from e2e_harness.steps.declare import action, then
+from e2e_harness.steps.phrases import doc_string, text_of
 
 _EXECUTABLE = 0o755
 
@@ -44,7 +46,8 @@ def empty_file(context: Context, path: str) -> None:
 @action('a directory named "{path}"')
 def directory_named(context: Context, path: str) -> None:
     """With the directories above it."""
-    context.host.make_folder(_absolute(context, path))
+    with _making(folder := _absolute(context, path)):
+        context.host.make_folder(folder)
 
 
 @action('I copy "{source}" to "{target}"')
@@ -58,7 +61,8 @@ def copy(context: Context, source: str, target: str) -> None:
     for each in [found, *sorted(found.rglob("*"))] if found.is_dir() else [found]:
         path = os.path.normpath(os.path.join(to, each.relative_to(found)))
         if each.is_dir():
-            context.host.make_folder(path)
+            with _making(path):
+                context.host.make_folder(path)
         else:
             _write(
                 context, path, each.read_bytes(), stat.S_IMODE(each.stat().st_mode) | stat.S_IWUSR
@@ -102,18 +106,24 @@ def file_does_not_contain(context: Context, path: str, text: str) -> None:
 
 
 @then('the file "{path}" should exist')
+def file_exists(context: Context, path: str) -> None:
+    """Anything but a directory. While a command is running, it has 15 seconds to get there."""
+    expect(not _once_there(context, path).is_dir(), f"{_absolute(context, path)} is a directory")
+
+
 @then('the directory "{path}" should exist')
-def exists(context: Context, path: str) -> None:
-    """While a command is running, it has 15 seconds to get there."""
-    absolute = _absolute(context, path)
-    found = checks.while_running(context.host, lambda: context.host.path(absolute).exists())
-    expect(found, f"expected {absolute} to exist")
+def directory_exists(context: Context, path: str) -> None:
+    """It has the same 15 seconds."""
+    expect(_once_there(context, path).is_dir(), f"{_absolute(context, path)} is no directory")
 
 
 @then('the file "{path}" should not exist')
 @then('the directory "{path}" should not exist')
 def does_not_exist(context: Context, path: str) -> None:
     """Once the last command has ended."""
+    if "*" in path:
+        remedy = "Name one path, or run `ls` and check its output."
+        raise BadInput("this path is not read as a glob, so the check cannot fail", remedy)
     finished(last_command(context.host))
     folder, name = os.path.split(absolute := _absolute(context, path))
     expect(not os.path.lexists(context.host.path(folder) / name), f"expected no {absolute}")
@@ -137,8 +147,25 @@ def _absolute(context: Context, path: str) -> str:
 
 
 def _write(context: Context, path: str, content: str | bytes, mode: int | None = None) -> None:
-    context.host.write(path, content, mode)
+    with _making(path):
+        context.host.write(path, content, mode)
     context.e2e.originals.note(context.host, path)
+
+
+@contextmanager
+def _making(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileExistsError, IsADirectoryError, NotADirectoryError):
+        remedy = "A file or a directory is in the way. Name another path."
+        raise BadInput(f"cannot make {path}", remedy) from None
+
+
+def _once_there(context: Context, path: str) -> Path:
+    host, absolute = context.host, _absolute(context, path)
+    found = checks.while_running(host, lambda: host.path(absolute).exists())
+    expect(found, f"expected {absolute} to exist")
+    return Path(host.path(absolute))
 
 
 def _existing_file(context: Context, path: str) -> Path:

@@ -9,12 +9,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.host.base import Host
 from e2e_harness.inputs.errors import BadInput, quoted
 from e2e_harness.steps.checks import expect, finished, last_command, planted_gpus, something
+from e2e_harness.steps.declare import then
 from e2e_harness.steps.phrases import text_of
 
 _LARGEST_BYTES = 64 * 2**20

@@ -6,7 +6,8 @@ from behave.runner import Context
 
 from e2e_harness.inputs.errors import BadInput, Location, NotLinux
 from e2e_harness.inputs.located import Node, from_value, parse_yaml
-from e2e_harness.steps.phrases import action, doc_yaml, folder_of
+from e2e_harness.steps.declare import action
+from e2e_harness.steps.phrases import doc_yaml, folder_of
 
 # For values that come from a step's own words. The hooks fill in its file and line.
 _THIS_STEP = Location("")

@@ -5,12 +5,12 @@ Addresses are on the scenario's own loopback, so scenarios can use one port at t
 
 from __future__ import annotations
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.inputs.errors import quoted
 from e2e_harness.steps.checks import eventually, expect, last_command, something
-from e2e_harness.steps.phrases import action, port_of, text_of
+from e2e_harness.steps.declare import action, then
+from e2e_harness.steps.phrases import port_of, text_of
 
 _SHORTEST_TRY_SECONDS = 1.0
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.host.spool import Spool
 from e2e_harness.inputs.errors import BadInput, quoted
 from e2e_harness.steps import checks
 from e2e_harness.steps.checks import expect, finished, last_command, something
+from e2e_harness.steps.declare import then
 from e2e_harness.steps.phrases import doc_string, pattern_of, text_of
 
 _NEAREST_IN_BYTES = 2**16
@@ -109,11 +109,7 @@ def _final(context: Context, stream: str) -> list[Spool]:
 
 def _appears(context: Context, stream: str, test: Callable[[Spool], bool]) -> bool:
     command = last_command(context.host)
-    return checks.eventually(
-        lambda: any(map(test, checks.spools(command, stream))),
-        checks.PATIENCE_SECONDS,
-        worth_waiting=lambda: command.exit_status is None,
-    )
+    return checks.appears(command, checks.spools(command, stream), test)
 
 
 def _hint(context: Context, stream: str, wanted: str) -> str:

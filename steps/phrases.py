@@ -1,56 +1,28 @@
-"""How our steps are declared, and how their words become values."""
+"""How the words of a step become values."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
-from behave import register_type, step
 from behave.runner import Context
-from parse import with_pattern
 
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import split
-from e2e_harness.inputs.errors import BadInput
+from e2e_harness.inputs.errors import BadInput, quoted
 from e2e_harness.inputs.located import Node, parse_yaml
 from e2e_harness.inputs.variables import expand
 
-_Step = TypeVar("_Step", bound=Callable[..., Any])
-_ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
+_ESCAPES |= dict.fromkeys(("e", "033", "x1b"), "\x1b")
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
-_ESCAPED = re.compile(r'\\([nt"\\])')
+_ESCAPED = re.compile(r'\\([nt"\\]|[re](?![A-Za-z])|033|x1b)')  # C:\rocm is a path
+_OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(?:&[12]|/\S+)?")
 _HIGHEST_PORT = 65535
 
 
-def _matching(pattern: str, convert: Callable[[str], object] = str) -> Callable[[str], object]:
-    converter: Callable[[str], object] = with_pattern(pattern)(lambda text: convert(text))
-    return converter
-
-
-register_type(
-    Text=_matching(r".*?"),  # unlike a bare field, it may be empty
-    Stream=_matching(r"stdout|stderr|output"),
-    Seconds=_matching(r"\d+(?:\.\d+)?", float),
-    Count=_matching(r"\d+", int),
-    JsonWord=_matching(r"true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?"),
-)
-
-
-def action(phrase: str) -> Callable[[_Step], _Step]:
-    """Declare a step that does something. It may follow any keyword, but never counts as a Then."""
-
-    def declare(function: _Step) -> _Step:
-        function.checks_nothing = True  # type: ignore[attr-defined]
-        step(phrase)(function)
-        return function
-
-    return declare
-
-
 def text_of(host: Host, written: str) -> str:
-    r"""Quoted text, with \n, \t, \", \\ and ${NAME} replaced."""
+    """Quoted text, with its escapes and ${NAME} replaced."""
     return host.expand(_ESCAPED.sub(lambda match: _ESCAPES[match[1]], written))
 
 
@@ -73,6 +45,17 @@ def words_of(host: Host, written: str) -> list[str]:
 
     words = [host.expand(word) for word in split(_QUOTED.sub(protect, written))]
     return [host.absolute(word) if word.startswith(("%/", "~/")) else word for word in words]
+
+
+def shell_operator(written: str) -> str | None:
+    """The first unquoted word of a command that only a shell would act on."""
+    return next(filter(_OPERATOR.fullmatch, _QUOTED.sub("x", written).split()), None)
+
+
+def variable_name(name: str) -> str:
+    if "=" in name:
+        raise BadInput(f"{quoted(name)} cannot name a variable", "Leave out the =.")
+    return name
 
 
 def port_of(number: int) -> int:

@@ -10,7 +10,6 @@ import json
 import math
 from typing import Any
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.fake_tools.calls import Call
@@ -20,7 +19,8 @@ from e2e_harness.inputs.errors import HarnessError, quoted, unknown
 from e2e_harness.steps import checks
 from e2e_harness.steps.calls import logged_calls
 from e2e_harness.steps.checks import expect
-from e2e_harness.steps.phrases import action, text_of
+from e2e_harness.steps.declare import action, then
+from e2e_harness.steps.phrases import text_of, variable_name
 
 _STOP_SECONDS = 2.0  # for a process that has been signalled to go
 
@@ -100,7 +100,8 @@ def has_variable(context: Context, name: str, value: str) -> None:
 @then('vLLM\'s environment should not have "{name}"')
 def lacks_variable(context: Context, name: str) -> None:
     """Not even empty."""
-    expect(name not in _last_start(context.host).env, f"expected vLLM not to get {name}")
+    got = variable_name(name) in _last_start(context.host).env
+    expect(not got, f"expected vLLM not to get {name}")
 
 
 @then("a vLLM process should be running")

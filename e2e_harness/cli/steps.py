@@ -17,8 +17,9 @@ from e2e_harness.inputs.errors import BadInput, ExitStatus, quoted
 
 _INTRODUCTION = r"""
 Steps that do something may follow any keyword. A Then fails when it has nothing to look at.
-In quotes, `\n`, `\t`, `\"` and `\\` are escapes, and `${NAME}` is the scenario's variable;
-`$${NAME}` keeps the text. Doc strings are taken as they stand.
+In quotes, `\n`, `\t`, `\"`, `\\`, `\033` and `\x1b` are escapes, as are `\r` and `\e` unless a
+letter follows. `${NAME}` is the scenario's variable; `$${NAME}` keeps the text. Doc strings are
+taken as they stand.
 """.strip()
 
 
@@ -54,7 +55,8 @@ def _steps_of(module: ModuleType) -> Iterator[tuple[list[str], str]]:
                 phrase = re.sub(
                     r"\{(\w+)[^}]*\}", lambda field: field[1].upper(), definition.pattern
                 )
-                phrases.setdefault(definition.func, []).insert(0, _with_keyword(keyword, phrase))
+                function = inspect.unwrap(definition.func)
+                phrases.setdefault(function, []).insert(0, _with_keyword(keyword, phrase))
     for function in sorted(phrases, key=lambda f: (f.__module__, f.__code__.co_firstlineno)):
         yield phrases[function], inspect.getdoc(function) or ""
 

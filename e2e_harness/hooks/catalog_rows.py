@@ -44,7 +44,7 @@ def fill_from_catalog(
     if _MACHINE not in table.headings or not table.rows:
         remedy = "Give it a `machine` column with names or patterns, or remove the table."
         raise BadInput(f"this @{TAG} table chooses no machines", remedy, locate(table.line))
-    used = _text_of(outline)
+    used = text_of(outline)
     facts = [fact for fact in _FACTS if f"<{fact}>" in used and fact not in table.headings]
     examples.written = table.headings
     examples.table = Table([*table.headings, *facts], line=table.line)
@@ -74,7 +74,8 @@ def _chosen(table: Table, locate: Callable[[int], Location]) -> dict[str, int]:
     return {name: index for name, index in chosen.items() if name not in left_out}
 
 
-def _text_of(outline: ScenarioOutline) -> str:
+def text_of(outline: ScenarioOutline) -> str:
+    """All of the outline in which a column can be named."""
     parts = [outline.name, *outline.tags]
     for step in outline.all_steps:
         parts += [step.name, step.text or ""]

@@ -13,12 +13,13 @@ from behave.model_core import BasicStatement
 from behave.model_type import FileLocation
 from behave.parser import Parser, ParserError, State
 
-from e2e_harness.hooks.catalog_rows import fill_from_catalog
+from e2e_harness.hooks.catalog_rows import fill_from_catalog, text_of
 from e2e_harness.hooks.lost_steps import lost_steps
 from e2e_harness.inputs.errors import BadInput, Location, unknown
 from e2e_harness.inputs.text import read_text
 
 FILE_BYTES = 16 * 2**20
+_PLACEHOLDER = re.compile(r"<([^<>\n]+)>")
 
 
 def read_features(locations: Iterable[FileLocation], language: str | None = None) -> list[Feature]:
@@ -102,6 +103,22 @@ def _fill_rows(feature: Feature, outline: ScenarioOutline) -> None:
     if not outline.examples or not all(each.table and each.table.rows for each in outline.examples):
         remedy = "Give each Examples block a row below its heading, or tag it @from-catalog."
         raise BadInput("this outline has no rows to run", remedy, locate(feature, outline.line))
+    _refuse_misspelt_columns(feature, outline)
+
+
+def _refuse_misspelt_columns(feature: Feature, outline: ScenarioOutline) -> None:
+    """behave leaves `<wrod>` as text. So may a user, unless it is close to an unused column."""
+    text = text_of(outline)
+    columns = {heading for each in outline.examples for heading in each.table.headings}
+    unused = [column.lower() for column in columns if f"<{column}>" not in text]
+    if not unused:
+        return
+    import difflib
+
+    for step in outline.steps:
+        for name in _PLACEHOLDER.findall(f"{step.name}\n{step.text or ''}"):
+            if name not in columns and difflib.get_close_matches(name.lower(), unused):
+                raise unknown("column", name, columns, locate(feature, step.line, f"<{name}>"))
 
 
 def _keep_only(feature: Feature, lines: set[int]) -> None:

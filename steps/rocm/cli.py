@@ -8,15 +8,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from behave import then
 from behave.runner import Context
 
 from e2e_harness.host.base import Host
 from e2e_harness.inputs.errors import BadInput, quoted
 from e2e_harness.steps import calls, checks
 from e2e_harness.steps.checks import expect, finished, last_command
+from e2e_harness.steps.declare import action, then
 from e2e_harness.steps.json_output import json_at
-from e2e_harness.steps.phrases import action, doc_string, text_of
+from e2e_harness.steps.phrases import doc_string, text_of
 from e2e_harness.steps.rocm import install
 
 _LAUNCH_SECONDS = 1.0  # for an engine that a detached helper starts after the CLI has exited

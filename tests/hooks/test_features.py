@@ -114,6 +114,10 @@ def test_lines_tags_and_names_select(cases, args, lines):
         ("Feature: f\nScenario: s\nGiven\xa0a\nThen b", ":3: this line is not read as a step"),
         ("Feature: f\nScenario Outline: s\nThen a", ":2: this outline has no rows"),
         ("Feature: f\nScenario Outline: s\nThen a\nExamples:\n|a|", ":2: this outline has no rows"),
+        (
+            "Feature: f\nScenario Outline: s\nThen <none>\nAnd <wrod>\nExamples:\n|word|\n|a|",
+            ':4: unknown column "wrod"',
+        ),
         ("# language: xx\nFeature: f", ':1: unknown language "xx"'),
         (b"Feature: f\nScenario: caf\xe9", ":2: byte 0xe9 is not valid UTF-8"),
         ("@id:a\nFeature: f\nScenario: s\nScenario: t", ':1: duplicate id "a"'),

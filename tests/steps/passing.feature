@@ -77,6 +77,11 @@ Feature: Every general step, where it should pass
     And I run `sh -c 'echo [${WORD}]'`
     Then the stdout should contain exactly "[]"
     And the file "made" should be unchanged
+    When I run `echo '["a", "b"] C:\rocm' | cat`
+    Then the stdout should contain exactly "["a", "b"] C:\rocm | cat"
+    And the stdout should contain "a\", \"b"
+    And the file "/dev/null" should exist
+    And the directory "~" should exist
 
   Scenario: Servers
     Given the simulated machine "no-gpu"

@@ -88,6 +88,26 @@ REFUTED = [
     (['Then "lspci" should not have been called'], "failed", "no command has run"),
     (["When I run `ehco`", "Then the exit status should not be 0"], "error", "command not found"),
     ([ECHO, 'Then the stdout should contain ""'], "error", "cannot fail"),
+    ([ECHO, "Then the exit status should not be -11"], "error", "cannot fail"),
+    ([ECHO, "Then the exit status should not be 256"], "error", "cannot fail"),
+    ([ECHO, 'Then the file "/dev/*" should not exist'], "error", "cannot fail"),
+    ([ECHO, 'Then the stdout should not contain "hello" or "bye"'], "error", "has several"),
+    ([ECHO, 'Then the file "/dev/null", "b" should not exist'], "error", "has several"),
+    ([ECHO, 'Then the stdout should contain "h"', '"""\nx\n"""'], "error", "ignore the doc string"),
+    ([ECHO, 'Then the stdout should contain "h"', "| x |"], "error", "ignore the table"),
+    ([ECHO, 'Then the directory "/dev/null" should exist'], "failed", "is no directory"),
+    ([ECHO, 'Then the file "/dev" should exist'], "failed", "is a directory"),
+    (['And an empty file named "."', "Then the exit status should be 0"], "error", "cannot make"),
+    (
+        [r"When I run `printf '\033[m\r\033'`", r'Then the stdout should not contain "\e[m\r\x1b"'],
+        "failed",
+        "not to contain",
+    ),
+    (
+        ["When I run `cat` in background", '"""\nx\n"""', "Then the stdout should be empty"],
+        "failed",
+        "to be empty",
+    ),
     ([ECHO, 'Then the stdout should match "a|"'], "error", "cannot fail"),
     ([ECHO, 'Then the stdout should not match "("'], "error", "not a regular expression"),
     ([ECHO, 'Then the stdout should not contain "${TYPO}"'], "error", "TYPO is not set"),
@@ -114,6 +134,7 @@ def test_every_step_passes_where_it_should(suite, behave):
     run = behave()
     assert run.returncode == 0, run.stdout + run.stderr
     assert "5 scenarios passed" in run.stdout
+    assert run.stdout.count("no shell runs") == 1 and "so echo got | as an argument" in run.stdout
 
 
 def test_every_check_can_fail(suite, cli, tmp_path):
