@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from e2e_harness.sweep.outcome import Kind, Outcome
 
 _LONGEST_EXPECTATION = 100
+_LEFT_OUT = "[... "  # where a long output has lost its middle
 
 
 class Group(NamedTuple):
@@ -45,21 +46,21 @@ def group(outcomes: Sequence[Outcome], argv: Sequence[str], timeout: float) -> l
     for own in ordered:
         first = own[0]
         lines = [line for line in first.stdout.splitlines() if line.strip()]
-        rarest = min(filter(_can_be_expected, lines), key=groups_with.__getitem__, default=None)
+        checks = _output_checks(first, groups_with)
         groups.append(
             Group(
                 machines=[outcome.machine for outcome in own],
                 example=first,
                 telling=[line for line in lines if groups_with[line] < len(printed)],
                 exec_line=shlex.join(["e2e-harness", "exec", first.machine, "--", *argv]),
-                scenario="\n".join(_scenario(first, argv, rarest, timeout)),
+                scenario="\n".join(_scenario(first, argv, checks, timeout)),
             )
         )
     return groups
 
 
 def _scenario(
-    outcome: Outcome, argv: Sequence[str], line: str | None, timeout: float
+    outcome: Outcome, argv: Sequence[str], output_checks: Iterable[str], timeout: float
 ) -> Iterator[str]:
     """It holds the command to what it did; after a crash, a hang or a gap, to exit status 0."""
     program, machine = os.path.basename(argv[0]), outcome.machine
@@ -82,9 +83,27 @@ def _scenario(
         yield from _doc_string(f"exec {shlex.join(argv)} < /dev/null")
     as_it_was = outcome.kind in (Kind.OK, Kind.FAILURE)
     yield f"  Then the exit status should be {outcome.exit_status if as_it_was else 0}"
-    if as_it_was and line:
-        how = "contain exactly" if outcome.stdout == f"{line.strip()}\n" else "contain"
-        yield f'  And the stdout should {how} "{line.strip()}"'
+    if as_it_was:
+        yield from (f"  And {check}" for check in output_checks)
+
+
+def _output_checks(outcome: Outcome, groups_with: Counter[str]) -> Iterator[str]:
+    """What tells this output from the other groups', as far as steps can say it."""
+    lines = outcome.stdout.splitlines()
+    rarest = min(filter(_can_be_expected, lines), key=groups_with.__getitem__, default=None)
+    if not outcome.stdout:
+        yield "the stdout should be empty"
+        complaints = list(filter(_can_be_expected, outcome.stderr.splitlines()))
+        if complaints and outcome.exit_status:
+            yield f'the stderr should contain "{complaints[-1].strip()}"'
+    elif rarest and outcome.stdout == f"{rarest.strip()}\n":
+        yield f'the stdout should contain exactly "{rarest}"'
+    else:
+        if rarest:
+            yield f'the stdout should contain "{rarest.strip()}"'
+        if (not rarest or groups_with[rarest] > 1) and _LEFT_OUT not in outcome.stdout:
+            count = sum(map(bool, outcome.stdout.split("\n")))  # others print all of this, and more
+            yield f'the stdout should have {count} line{"s" * (count != 1)} matching "."'
 
 
 def _doc_string(text: str) -> Iterator[str]:
@@ -95,5 +114,5 @@ def _doc_string(text: str) -> Iterator[str]:
 def _can_be_expected(line: str) -> bool:
     """Whether a step can hold the line between quotes, as it is."""
     text = line.strip()
-    plain = text.isprintable() and not any(part in text for part in ('"', "\\", "${", "[... "))
+    plain = text.isprintable() and not any(part in text for part in ('"', "\\", "${", _LEFT_OUT))
     return plain and len(text) <= _LONGEST_EXPECTATION and any(map(str.isalnum, text))

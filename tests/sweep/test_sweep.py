@@ -64,6 +64,22 @@ def test_the_exec_line_and_the_scenario_repeat_each_group(sweep, suite, cli, tmp
     assert "SIGSEGV" in results[0]["reason"]
 
 
+def test_a_groups_scenario_fails_on_the_other_groups_machines(sweep, suite, cli, tmp_path):
+    """Even where the others print all that it does, as with a table's heading and no rows."""
+    listing = "[ -e /dev/dxg ] || { echo GPUs; echo ----; ls /dev/dri; }; true"
+    _, groups = sweep("wsl2,no-gpu,w7900", "sh", "-c", listing)
+    moved = [
+        group["scenario"].replace(f'"{group["machines"][0]}"', f'"{machine}"')
+        for group in groups
+        for machine in (group["machines"][0], "w7900")
+    ]
+    suite({"features/pasted.feature": "\n".join(["Feature: f", *moved[:-1]])})
+    cli("run", "--out", "out")
+    results = json.loads((tmp_path / "out/results.json").read_text(encoding="utf-8"))["scenarios"]
+    in_order = [one["status"] for one in sorted(results, key=lambda one: one["line"])]
+    assert in_order == ["passed", "failed", "passed", "failed", "passed"]
+
+
 def test_people_get_progress_and_text_that_cannot_drive_a_terminal(cli):
     done = cli("sweep", "-m", "w7900", "-m", "NO-GPU", "--", "printf", r"a\033[2J\377\n")
     assert done.returncode == 0
