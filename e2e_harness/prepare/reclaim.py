@@ -1,14 +1,15 @@
 """End what dead runs of this harness left behind, and remove their folders.
 
-A process is a dead run's if it carries that run's mark, or descends from one that does. Names
-and command lines count for nothing, and neither does a mark of which we have no record.
+A process is a dead run's if it carries that run's mark, prints into that run's folder, or descends
+from one that does. Names and command lines count for nothing, and neither does a mark of which we
+have no record.
 """
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -57,8 +58,10 @@ def _end(run: Run, grace: float) -> set[psutil.Process]:
 
 def _left_by(run: Run) -> set[psutil.Process]:
     """A live run that was started from a dead one's shell still shows the dead one's mark."""
-    marks = {process: _mark(process) for process in psutil.process_iter()}
-    alive = {other.id for other in recorded_runs() if other.is_alive()}
+    runs = recorded_runs()
+    folders = {os.path.realpath(each.folder): each.id for each in runs}
+    marks = {process: _mark(process, folders) for process in psutil.process_iter()}
+    alive = {other.id for other in runs if other.is_alive()}
     owners = {os.getpid(), *(int(name.partition("-")[0]) for name in alive)}
     needed = [process for process in marks if process.pid in owners]
     spared = _with_descendants([*needed, *(p for p, mark in marks.items() if mark in alive)])
@@ -69,11 +72,13 @@ def _left_by(run: Run) -> set[psutil.Process]:
     return set(filter(_is_running, _with_descendants(set(marked) - spared) - spared))
 
 
-def _mark(process: psutil.Process) -> str | None:
-    try:
-        return process.environ().get(MARK)
-    except (psutil.Error, OSError):
-        return None
+def _mark(process: psutil.Process, folders: Mapping[str, str]) -> str | None:
+    """A fork shows the variables from before its run began, so it is known by where it prints."""
+    with suppress(psutil.Error, OSError):
+        if (mark := process.environ().get(MARK)) in folders.values():
+            return mark
+        return folders.get(os.path.dirname(os.readlink(f"/proc/{process.pid}/fd/1")))
+    return None
 
 
 def _with_descendants(processes: Iterable[psutil.Process]) -> set[psutil.Process]:

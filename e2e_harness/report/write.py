@@ -40,7 +40,7 @@ class ReportWriter:
 
     def __init__(self, out: Path, platform: Platform) -> None:
         self.out = out.absolute()
-        with _writing_to(out):
+        with writing_to(out):
             _clear(out)
             self._growing = results_file.GrowingFile(out / results_file.NAME, platform)
         self.contents = Contents()
@@ -49,7 +49,7 @@ class ReportWriter:
     def add(self, result: Result) -> None:
         """Keep a result; it is in results.json when this returns. Long texts lose their middle."""
         result = _bounded(result)
-        with _writing_to(self.out):
+        with writing_to(self.out):
             self._growing.add(result)
             self.contents.add(result, self._column)
 
@@ -73,7 +73,7 @@ class ReportWriter:
 def write_reports(contents: Contents, out: Path) -> None:
     """Write results.json, junit/, summary.md and report.html, and add to GITHUB_STEP_SUMMARY."""
     summary = "".join(render_summary(contents))
-    with _writing_to(out):
+    with writing_to(out):
         _clear(out)
         _write(out / results_file.NAME, results_file.render_results(contents))
         for name, text in junit.render_junit(contents):
@@ -81,7 +81,7 @@ def write_reports(contents: Contents, out: Path) -> None:
         _write(out / SUMMARY, [summary])
         _write(out / PAGE, render_page(contents))
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with _writing_to(Path(step_summary)), open(step_summary, "a", encoding="utf-8") as file:
+        with writing_to(Path(step_summary)), open(step_summary, "a", encoding="utf-8") as file:
             file.write(summary)
 
 
@@ -122,7 +122,8 @@ def _write(path: Path, pieces: Iterable[str]) -> None:
 
 
 @contextmanager
-def _writing_to(path: Path) -> Iterator[None]:
+def writing_to(path: Path) -> Iterator[None]:
+    """Make a full or read-only `path` bad input."""
     try:
         yield
     except OSError as error:

@@ -7,14 +7,24 @@ and when the worker itself has died, it is known by the variables that it inheri
 from __future__ import annotations
 
 import os
+import signal
 import sys
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from e2e_harness.runner.job import KEY
 from e2e_harness.sandbox import fork_server
-from e2e_harness.sandbox.processes import children, descendants, end_processes
+from e2e_harness.sandbox.processes import (
+    GRACE_SECONDS,
+    children,
+    descendants,
+    end_processes,
+    signal_all,
+)
 from e2e_harness.sandbox.runs import MARK, Run
+
+_POLL_SECONDS = 0.01
 
 
 def below(spared: Collection[int]) -> list[int]:
@@ -36,6 +46,32 @@ def marked(run: Run, key: str | None = None) -> list[int]:
     marks = ({MARK: run.id} | ({KEY: key} if key else {})).items()
     processes = psutil.process_iter(["environ"])
     return [each.pid for each in processes if marks <= (each.info["environ"] or {}).items()]
+
+
+def end_in_turn(scenario: int, find: Callable[[], list[int]]) -> None:
+    """End a running scenario's programs, then its own process. Each has the whole grace period.
+
+    It is paused meanwhile. Told first, it would close its machine, which kills all that is in it.
+    Left running, a step could see its command end, and go on as if in time.
+    """
+    own = _command_line(scenario)  # its forks have the same, and a supervisor may be one of them
+    signal_all([scenario], signal.SIGSTOP)
+    end_processes(lambda: [pid for pid in find() if _command_line(pid) != own])
+    signal_all(find(), signal.SIGTERM)
+    signal_all([scenario], signal.SIGCONT)
+    deadline = time.monotonic() + GRACE_SECONDS
+    while find() and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    end_processes(find, grace=0)
+
+
+def _command_line(pid: int) -> list[str]:
+    import psutil
+
+    try:
+        return psutil.Process(pid).cmdline()
+    except psutil.Error:
+        return []
 
 
 def reap() -> bool:

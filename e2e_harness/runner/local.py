@@ -17,7 +17,7 @@ from e2e_harness.runner.job import Job, Selection
 from e2e_harness.runner.launch import CAN_FORK
 from e2e_harness.runner.placement import Placer
 from e2e_harness.runner.pool import GpuPool, Lease, Queue
-from e2e_harness.runner.warm import warm_up
+from e2e_harness.runner.warm import warm_runner
 from e2e_harness.runner.worker import Setting, Worker, WorkerDied
 from e2e_harness.sandbox.processes import adopt_orphans, descendants
 from e2e_harness.sandbox.runs import current_run
@@ -47,7 +47,7 @@ class LocalBackend:
         self._running: dict[int, _Running] = {}
         self._seats = options.jobs or _cores()
         if self._setting.fork:
-            warm_up(selection)
+            warm_runner(selection)
         elif sys.platform != "win32":
             resource_tracker.ensure_running()  # spawning needs it, so it must be among the spared
         self._spared = descendants(os.getpid())  # what the suite's modules started on import

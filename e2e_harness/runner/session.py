@@ -18,6 +18,7 @@ from e2e_harness.report.results import Result, Status
 from e2e_harness.report.text import duration, first_line
 from e2e_harness.report.write import ReportWriter
 from e2e_harness.runner.backend import Backend, Finished, Options, Started
+from e2e_harness.runner.claim import claimed
 from e2e_harness.runner.ledger import Ledger
 from e2e_harness.runner.placement import clear_artifacts
 
@@ -33,6 +34,7 @@ def run_session(backend: Backend, options: Options) -> ExitStatus:
     with (
         _noting_signals() as signals,
         closing(backend),
+        claimed(options.out),
         ReportWriter(options.out, platform) as writer,
         Progress(len(backend.cases)) as progress,
     ):

@@ -96,12 +96,14 @@ class Supervisor:
         def find() -> list[int]:
             self._desk.output.trim()
             unrelated = leftovers.marked(self._run, job.key) if sys.platform != "linux" else []
-            # Parents first, or a step could see its command end and go on as if in time.
             return list(dict.fromkeys([*leftovers.below(self._spared), *unrelated]))
 
-        if child.poll() is not None and not leftovers.reap():
+        if child.poll() is None and sys.platform != "win32":
+            leftovers.end_in_turn(child.pid, find)
+        elif leftovers.reap() and find():
+            end_processes(find)
+        else:
             return []
-        end_processes(find)
         if child.poll() is not None:
             leftovers.reap()
         return find()

@@ -6,20 +6,33 @@ import importlib
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from contextlib import suppress
 
-from e2e_harness.host.start import warm
+from e2e_harness.hooks.suite import Suite
+from e2e_harness.host.start import simulate, warm
+from e2e_harness.inputs.errors import HarnessError
 from e2e_harness.runner.job import Selection
 
 
-@cache
-def warm_up(selection: Selection) -> None:
-    """Load the suite, and boot the machine that it names most, which fills the shared caches."""
+def warm_runner(selection: Selection) -> None:
+    """Boot the machine that the suite names most, which fills the caches that workers share."""
     suite = selection.load()
+    if machine := _commonest_machine(suite):
+        with suppress(HarnessError):  # it is left for the scenarios to report
+            simulate(machine, settings=suite.settings, base=suite.root).close()
+
+
+def warm_worker(selection: Selection) -> None:
+    """Each worker has a fork server of its own, so that its machines are among its descendants."""
+    suite = selection.load()
+    if machine := _commonest_machine(suite):
+        warm(machine, settings=suite.settings)
+
+
+def _commonest_machine(suite: Suite) -> str | None:
+    """None unless a machine is booted more than once."""
     named = Counter(case.machine for case in suite.cases if case.machine and not case.skip)
-    for machine, scenarios in named.most_common(1):
-        if machine and scenarios > 1:
-            warm(machine, settings=suite.settings)
+    return next((machine for machine, scenarios in named.most_common(1) if scenarios > 1), None)
 
 
 def modules_since(count: int) -> list[str]:

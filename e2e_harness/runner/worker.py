@@ -19,12 +19,12 @@ from e2e_harness.runner import leftovers, scenario
 from e2e_harness.runner.job import Job, Selection
 from e2e_harness.runner.launch import describe_ending
 from e2e_harness.runner.supervisor import Supervisor
-from e2e_harness.runner.warm import warm_up
+from e2e_harness.runner.warm import warm_worker
 from e2e_harness.sandbox.processes import end_descendants, end_processes, start_time
 from e2e_harness.sandbox.runs import MARK, Run, current_run, recorded_runs
 
 _STOP = "stop"
-_LAST_WORDS_SECONDS = 15  # a worker may need the grace period, and then to wait out SIGKILL
+_LAST_WORDS_SECONDS = 30  # a worker may need two grace periods, and to wait out SIGKILL after each
 
 Question = Callable[[Selection], object]
 
@@ -129,7 +129,7 @@ def _serve(runner: Connection, inherited: list[Connection], setting: Setting, pa
 
 def _supervisor(runner: Connection, setting: Setting) -> Supervisor:
     if setting.fork:
-        warm_up(setting.selection)
+        warm_worker(setting.selection)
         scenario.prepare_streams()
         gc.freeze()  # a collection in a child would write to, and so copy, every page of objects
     return Supervisor(setting.selection, runner, setting.fork)

@@ -168,3 +168,84 @@ def test_without_a_subreaper_a_daemon_is_known_by_its_variables(tmp_path):
     with sleeper(run.id, "a") as ours, sleeper(run.id, "b") as later, sleeper("1-0", "a"):
         assert leftovers.marked(run, "a") == [ours.pid]
         assert set(leftovers.marked(run)) == {ours.pid, later.pid}
+
+
+SLOW_TO_END = """
+    #!/bin/sh
+    trap 'echo asked | tee -a "$LOG"; sleep 0.3; echo tidied | tee -a "$LOG"' TERM
+    LOG=$E2E_ARTIFACTS/log
+    : > "$LOG"
+    while :; do sleep 0.05; done
+"""
+
+
+def on_machines(project, scenarios):
+    """Two scenarios that name the same simulated machine are enough to start a fork server."""
+    lines = ["Feature: f"]
+    for name, code in scenarios.items():
+        machine = "this real machine" if name == "real" else 'the simulated machine "no-gpu"'
+        lines += [f"Scenario: {name}", f"Given {machine}", f"Then python: {code}"]
+    files = {"features/a.feature": "\n".join(lines), "slow-to-end": SLOW_TO_END}
+    project.write({}, files | {"e2e-harness.yaml": "programs: {slow-to-end: ./slow-to-end}"})
+
+
+def logs(project):
+    return sorted(project.root.glob("e2e-results/artifacts/*/log"))
+
+
+def test_at_the_time_limit_programs_get_sigterm_and_time_to_act_on_it(project):
+    clean_up = "context.add_cleanup(record, context.case.name)"
+    command = f"{clean_up}; context.host.run(['slow-to-end']); record('went-on')"
+    daemon = f"{clean_up}; context.host.run(['setsid', '-f', 'slow-to-end']); time.sleep(99)"
+    scenarios = {"command": command, "daemon": daemon, "real": command}
+    on_machines(project, scenarios)
+    project.run("-j", 3, "--timeout", 2)
+    assert project.statuses == dict.fromkeys(scenarios, "timeout")
+    assert [log.read_text(encoding="utf-8") for log in logs(project)] == ["asked\ntidied\n"] * 3
+    assert "tidied" in project.results["command"]["reason"]
+    assert {path.name for path in (project.root / "records").iterdir()} == set(scenarios)
+
+
+def test_a_killed_worker_takes_its_own_machine_along_and_no_other(project):
+    start = "program = context.host.start(['slow-to-end'])"
+    on_machines(
+        project,
+        {
+            "bystander": f"{start}; wait_for('next'); assert program.exit_status is None",
+            "victim": f"{start}; record('worker', os.getppid()); time.sleep(99)",
+            "next": "record('next'); wait_for('looked')",
+        },
+    )
+    with project.start("-j", 2) as runner:
+        worker = psutil.Process(project.record("worker"))
+        project.until(lambda: len(logs(project)) == 2)
+        started = [each.pid for each in worker.children(recursive=True)]
+        worker.kill()
+        project.record("next")
+        left = list(filter(project.is_running, started))
+        (project.root / "records/looked").touch()
+        runner.communicate()
+    assert project.statuses == {"bystander": "passed", "victim": "error", "next": "passed"}
+    assert len(started) >= 4  # the scenario, the fork server, a supervisor and the program
+    assert left == []
+
+
+def test_reclaim_ends_the_machine_and_the_fork_server_of_a_dead_run(project, cli):
+    """A step's own fork outlives the worker, and keeps the fork server waiting for requests."""
+    holds = (
+        "context.host.start(['slow-to-end']);"
+        "os.fork() and record('worker', os.getppid()); time.sleep(99)"
+    )
+    on_machines(project, {"holds": holds, "waits": "pass"})
+    env = {"E2E_RUNS_DIR": str(project.root / "runs")}
+    with project.start("-j", 1, env=env) as runner:
+        worker = psutil.Process(project.record("worker"))
+        project.until(lambda: logs(project))
+        started = [each.pid for each in worker.children(recursive=True)]
+        runner.send_signal(signal.SIGSTOP)  # or it would tidy up after the worker
+        worker.kill()
+        runner.kill()
+    assert any(map(project.is_running, started))
+    assert cli("reclaim", "--grace=0.1", env=env).returncode == 0
+    assert list(filter(project.is_running, started)) == []
+    assert list(project.root.glob("runs/*/run-*")) == []

@@ -183,3 +183,16 @@ def test_isolation_reaches_the_scenarios(project):
     project.write({"a": "context.e2e.simulate('no-gpu')"})
     assert project.run("--isolation", "host-root").returncode == 1
     assert "host-root mode needs a canary" in project.results["a"]["reason"]
+
+
+def test_a_folder_takes_one_run_at_a_time_and_a_killed_run_frees_it(project):
+    project.write({"done": "pass", "waits": "record('waiting'); time.sleep(99)"})
+    with project.start("-j", 1) as first:
+        project.record("waiting")
+        second = project.run("--name", "done")
+        assert (project.statuses, project.document["complete"]) == ({"done": "passed"}, False)
+        first.kill()
+    assert second.returncode == 2
+    assert f"another run (process {first.pid}) is writing its reports here" in second.stderr
+    assert project.run("--name", "done").returncode == 0
+    assert list(project.root.glob("e2e-results/.*")) == []
