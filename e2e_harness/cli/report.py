@@ -4,7 +4,7 @@ Each DIR is searched for results.json. Runs with the same hardware, OS and lane 
 
   e2e-harness report downloads --out merged --expect mi300x --expect wsl
 
-Exits 1 if a scenario failed, an expected lane sent nothing, or a file is cut off; 5 if no
+Exits 1 if a scenario failed, an expected lane ran nothing, or a file is cut off; 5 if no
 scenario ran. The reports are written in each of these cases.
 """
 

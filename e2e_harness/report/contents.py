@@ -9,11 +9,13 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from e2e_harness.inputs.errors import ExitStatus
 from e2e_harness.report.results import Platform, Result, Status, exit_status
+
+_AND = " and "
 
 
 @dataclass
@@ -54,9 +56,15 @@ class Contents:
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
     def column(self, platform: Platform) -> int:
-        """The number of the platform's column, which is added if it is new."""
+        """The number of the platform's column, which is added if it is new.
+
+        A column names every subject that it holds, or a stale shard would pass for the newest.
+        """
         for number, column in enumerate(self.columns):
             if column.platform.column == platform.column:
+                subjects = [*column.platform.subject.split(_AND), *platform.subject.split(_AND)]
+                subject = _AND.join(dict.fromkeys(filter(None, subjects)))
+                column.platform = replace(column.platform, subject=subject)
                 return number
         self.columns.append(Column(platform))
         return len(self.columns) - 1

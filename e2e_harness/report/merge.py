@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -88,14 +87,14 @@ class _Merger:
             problems += [f"{source}{problem}" for problem in own]
 
     def expect(self, lanes: Sequence[str]) -> None:
-        """Give each lane that has no result a column that says so."""
+        """Name each lane in which nothing ran. One with no result gets a column that says so."""
         columns = self.contents.columns
-        heard: Counter[str] = Counter()
-        for column in columns:
-            heard[column.platform.lane] += column.counts.total()
         for lane in dict.fromkeys(lanes):
-            if not heard[lane]:
-                own = [column for column in columns if column.platform.lane == lane]
+            own = [column for column in columns if column.platform.lane == lane]
+            statuses = {status for column in own for status in column.counts}
+            if statuses == {Status.SKIPPED}:
+                self.contents.problems.append(f'The lane "{lane}" skipped all its scenarios.')
+            elif not statuses:
                 for column in own or [columns[self.contents.column(Platform(lane=lane))]]:
                     column.missing = True
                 self.contents.problems.append(f'The lane "{lane}" is missing: it sent no results.')

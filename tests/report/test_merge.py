@@ -170,3 +170,18 @@ def test_damage_anywhere_is_named_and_never_a_traceback(tmp_path):
             json.loads(damaged.decode("utf-8", "replace"))
         except ValueError:
             assert contents.problems, damaged
+
+
+def test_an_expected_lane_that_only_skipped_is_not_carried_by_another(cli, write_run, result):
+    write_run("in/a", [result("x")], lane="a")
+    write_run("in/b", [result("x", "skipped")], lane="b")
+    done = cli("report", "in", "--out", "merged", "--expect", "a", "--expect", "b")
+    assert done.returncode == 1
+    assert 'The lane "b" skipped all its scenarios.' in done.stdout
+
+
+def test_a_column_names_every_subject_that_its_shards_tested(cli, write_run, result, tmp_path):
+    for shard, subject in enumerate(["cli 2.0", "cli 1.0", "cli 2.0"]):
+        write_run(f"in/{shard}", [result(str(shard))], subject=subject)
+    assert cli("report", "in", "--out", "merged").returncode == 0
+    assert merged(tmp_path)["platform"]["subject"] == "cli 2.0 and cli 1.0"
