@@ -6,7 +6,7 @@ gpu_defaults:
   tags: "@requires-real-gpu or @requires-wsl or @drift"
   timeout: 90
   vram_floor: 16 GiB
-  changes: ["e2e_harness/**", "steps/**", "drift/**", "examples/**", "features/**", "*.toml", "*.yaml"]
+  changes: ["e2e_harness/**", "fake_tools/**", "steps/**", "drift/**", "examples/**", "features/**", "*.toml", "*.yaml"]
 
 lanes:
   linux:

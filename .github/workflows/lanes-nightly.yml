@@ -290,6 +290,7 @@ jobs:
     env:
       E2E_HARDWARE: real
       E2E_INCLUDE_NIGHTLY: "1"
+      E2E_TEST_DEVICES: non-default-gpu
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

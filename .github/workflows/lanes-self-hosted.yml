@@ -57,6 +57,7 @@ jobs:
               - ".github/workflows/lanes-self-hosted.yml"
               - ".github/actions/e2e-lane/**"
               - "e2e_harness/**"
+              - "fake_tools/**"
               - "steps/**"
               - "drift/**"
               - "examples/**"
@@ -224,6 +225,7 @@ jobs:
       contents: read
     env:
       E2E_HARDWARE: real
+      E2E_TEST_DEVICES: non-default-gpu
       E2E_MERGE_QUEUE: "${{ github.event_name == 'merge_group' && '1' || '' }}"
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

@@ -16,7 +16,6 @@ from e2e_harness.inputs.settings import Settings
 from e2e_harness.lanes.imagined import imagined_runner
 from e2e_harness.lanes.model import Lane, Lanes, Problem, Tier
 from e2e_harness.selection.gpus import Slot
-from e2e_harness.selection.scopes import TEST_DEVICES
 from e2e_harness.selection.selector import Selector
 from e2e_harness.selection.tags import Tags
 
@@ -80,8 +79,7 @@ def _run_by(lane: Lane, tier: Tier, root: Path, scenarios: Sequence[Scenario]) -
 
 def _selector(lane: Lane, tier: Tier, settings: Settings) -> Selector:
     """The lane's masks are not applied: `gpus` already counts what they leave."""
-    shards = {TEST_DEVICES: "non-default-gpu"} if lane.shard_gpus else {}
-    selector = Selector(settings, lane.environment(tier) | shards)
+    selector = Selector(settings, lane.environment(tier))
     selector.runner = imagined_runner(lane)
     selector.gpus = [Slot(gpu) for gpu in selector.runner.gpus]
     return selector

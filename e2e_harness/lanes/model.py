@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from e2e_harness.inputs.errors import Location, unknown
+from e2e_harness.selection.scopes import TEST_DEVICES
 from e2e_harness.selection.tiers import BUILT_IN_TIERS, HARDWARE
 
 SIMULATED = "simulated"
@@ -123,7 +124,8 @@ class Lane:
     def environment(self, tier: Tier) -> dict[str, str]:
         """The variables of a run in one tier, in CI or anywhere else."""
         switch = {tier.variable: "1"} if tier.variable else {}
-        return {HARDWARE: "real" if self.has_gpu else SIMULATED, **switch, **self.env}
+        devices = {TEST_DEVICES: "non-default-gpu"} if self.shard_gpus else {}
+        return {HARDWARE: "real" if self.has_gpu else SIMULATED, **switch, **devices, **self.env}
 
     def tier_in(self, environ: Mapping[str, str]) -> Tier:
         """The tier that `environ` has switched on, else the lane's lightest."""

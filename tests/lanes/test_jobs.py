@@ -139,6 +139,11 @@ def test_ci_a_local_run_and_plain_behave_run_the_same(project, github, monkeypat
     assert "1 scenario passed, 0 failed" in plain.stdout
 
 
+def test_plain_behave_is_given_the_devices_of_a_sharded_lane(repository):
+    lane = load_lanes(repository / "lanes.yaml").named("multi-gpu")
+    assert " E2E_TEST_DEVICES=non-default-gpu " in behave_command(lane)
+
+
 def test_the_time_limit_is_the_runs_and_leaves_the_job_time_to_upload(project):
     project.add_lanes("x: {runs_on: ubuntu-24.04, timeout: 600, jobs: 3, paths: features/a}")
     project.generate()
