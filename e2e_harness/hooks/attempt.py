@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -74,7 +75,7 @@ class Attempt:
     def step_matched(self, match: Match) -> None:
         self._inner = None
         match.arguments = match.arguments or []  # the JSON formatter trips over a bad argument
-        match.run = partial(_without_exit, match.run)
+        match.run = partial(_run_to_its_end, match.run, match.func)
 
     def any_step_ended(self, step: Step) -> None:
         """`execute_steps` turns each error into an AssertionError, which could then be excused."""
@@ -137,8 +138,10 @@ class Attempt:
         )
 
 
-def _without_exit(run: Callable[[Context], None], context: Context) -> None:
-    """`sys.exit(0)` in a step would end plain behave at once, and with success."""
+def _run_to_its_end(run: Callable[[Context], None], function: object, context: Context) -> None:
+    """behave passes a generator unrun, and `sys.exit(0)` would end it at once, with success."""
+    if inspect.isgeneratorfunction(function):
+        raise HarnessError("the step has a `yield`, so none of it runs. Use context.add_cleanup.")
     try:
         run(context)
     except SystemExit as leaving:

@@ -25,6 +25,9 @@ STEPS = """
     @step("it exits")
     def _(context): sys.exit(0)
 
+    @step("it yields")
+    def _(context): yield
+
     @step("it skips")
     def _(context): context.scenario.skip("not today")
 
@@ -50,6 +53,7 @@ OUTCOMES = [
     ("fails", None, ["Then it fails"], "failed"),
     ("raises", None, ["Then it raises"], "error"),
     ("exits", None, ["Then it exits"], "error"),
+    ("yields", None, ["Then it yields"], "error"),
     ("skips", None, ["Given it skips", "Then it fails"], "skipped"),
     ("hangs @timeout:0.3", None, ["Then it hangs"], "timeout"),
     ("pending @wip", None, ["Then it is pending"], "error"),
