@@ -48,16 +48,18 @@ def tally(counts: Mapping[Kind, int]) -> str:
 
 
 def print_groups(groups: Sequence[Group], *, colour: bool) -> None:
+    stderr_above = None
     for group in groups:
         kind = group.example.kind
         heading = f"{_word(kind).upper()} on {plural(len(group.machines), 'machine')}"
         if colour:
             heading = f"\x1b[1;{_COLOURS[kind]}m{heading}\x1b[0m"
         print(f"{heading}: {first_line(group.example.summary, 1000)}")
-        print(textwrap.indent(visible("\n".join(_body(group))), "  "), end="\n\n")
+        print(textwrap.indent(visible("\n".join(_body(group, stderr_above))), "  "), end="\n\n")
+        stderr_above = group.example.stderr or stderr_above
 
 
-def _body(group: Group) -> Iterator[str]:
+def _body(group: Group, stderr_above: str | None) -> Iterator[str]:
     example = group.example
     if example.kind in (Kind.CRASH, Kind.HANG) and len(group.machines) <= _MOST_EXPLAINED:
         summaries = catalog()
@@ -70,7 +72,10 @@ def _body(group: Group) -> Iterator[str]:
         yield from _excerpt("stdout, where it differs", group.telling)
     else:
         yield from _excerpt("stdout", lines)
-    yield from _excerpt("stderr", example.stderr.rstrip().splitlines(), from_end=True)
+    if example.stderr == stderr_above:
+        yield "stderr: as above"
+    else:
+        yield from _excerpt("stderr", example.stderr.rstrip().splitlines(), from_end=True)
     if example.kind is Kind.NOT_SIMULATED:
         yield "This is a gap in the simulation, and says nothing about the program."
     yield from ("", f"$ {group.exec_line}", "", group.scenario)

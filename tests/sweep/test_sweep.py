@@ -90,6 +90,11 @@ def test_people_get_progress_and_text_that_cannot_drive_a_terminal(cli):
     assert done.stdout.endswith("2 machines, in namespaces: 2 ok\n")
 
 
+def test_a_warning_that_every_group_prints_is_shown_once(cli):
+    done = cli("sweep", "-m", "w7900,no-gpu", "--", "sh", "-c", "ls /dev; echo beware >&2")
+    assert (done.stdout.count("| beware"), done.stdout.count("stderr: as above")) == (1, 1)
+
+
 def test_one_unhandled_error_is_one_crash_whatever_its_numbers(sweep):
     program = "import os; {}[len(os.listdir('/dev/dri'))]"
     status, groups = sweep("w7900,mi300x-x8", sys.executable, "-c", program)
