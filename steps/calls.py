@@ -40,7 +40,7 @@ def was_called_times(context: Context, tool: str, count: int) -> None:
 @then('"{tool}" should not have been called with "{arguments:Text}"')
 @then('"{tool}" should not have been called')
 def was_not_called(context: Context, tool: str, arguments: str | None = None) -> None:
-    """Once the last command has ended. For a daemon that may call later, use the next step."""
+    """Once the last command has ended. For a daemon that may call later, give a time."""
     host = context.host
     finished(last_command(host))
     calls = _calls_with(host, tool, [] if arguments is None else words_of(host, arguments))

@@ -34,7 +34,7 @@ def loads_slowly(context: Context, seconds: float) -> None:
 
 @action("vLLM never becomes ready")
 def never_ready(context: Context) -> None:
-    """It goes on loading until it is stopped, or until the next step."""
+    """It goes on loading until it is stopped, or until `vLLM finishes loading`."""
     _misbehave(context.host, load_seconds=math.inf)
 
 
