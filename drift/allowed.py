@@ -53,6 +53,8 @@ _BOOT_WORD = re.compile(
     r"(BOOT_IMAGE|(amd_|intel_)?iommu|pci|pcie_\w+|numa_balancing|(modprobe\.|module_)blacklist"
     r"|(amdgpu|amdttm|ttm|radeon|nouveau|nvidia[\w-]*)\.\w+|nomodeset|ro|rw|quiet)(=.*)?"
 )
+# An archiver believes sysfs that each file is a page long, and fills it up. lspci dies of that.
+_PAGE_PADDING = re.compile(rb"(?<=\n)\0+\Z")
 
 
 def allowed_part(path: str, content: bytes) -> bytes:
@@ -62,4 +64,4 @@ def allowed_part(path: str, content: bytes) -> bytes:
     if path == "/proc/cmdline":
         words = filter(_BOOT_WORD.fullmatch, content.decode(errors="replace").split())
         return f"{' '.join(words)}\n".encode()
-    return content
+    return _PAGE_PADDING.sub(b"", content)

@@ -12,7 +12,7 @@ from e2e_harness.fake_tools.registry import BUILT_INS
 from e2e_harness.machine.capture_checks import READ_ONLY_TOOLS
 from e2e_harness.machine.model import Machine
 from e2e_harness.probe.deadline import Output, Tools
-from e2e_harness.probe.nvidia import QUERY
+from e2e_harness.probe.nvidia import QUERY, query_of_listed
 from e2e_harness.probe.tree import reason
 from e2e_harness.probe.windows import LIST_ADAPTERS
 
@@ -22,7 +22,10 @@ Call = tuple[str, tuple[str, ...]]
 def calls_to_make(machine: Machine) -> list[Call]:
     """The stand-ins' usual calls and the probe's own, to the tools that only read."""
     calls = [call for call in known_calls(machine) if call[0] in READ_ONLY_TOOLS]
-    own = [("nvidia-smi", QUERY), ("powershell.exe", LIST_ADAPTERS)]
+    own: list[Call] = [("nvidia-smi", QUERY), ("powershell.exe", LIST_ADAPTERS)]
+    listing = answer(machine, "nvidia-smi", ["-L"])
+    if listing and (query := query_of_listed(listing.stdout)):
+        own.append(("nvidia-smi", query))
     return calls + [(tool, args) for tool, args in own if answer(machine, tool, args)]
 
 

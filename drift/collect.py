@@ -11,8 +11,10 @@ from e2e_harness.machine.capture_checks import may_hold, may_link, may_remove
 from e2e_harness.machine.entries import Kind
 from e2e_harness.machine.faults import PathFault
 from e2e_harness.machine.model import Machine
+from e2e_harness.machine.pci_config import bare_device
 from e2e_harness.machine.render import render
 from e2e_harness.machine.tree import relative_target
+from e2e_harness.probe.pci import PCI
 from e2e_harness.probe.rendered import RenderedTree
 from e2e_harness.probe.tree import Tree, reason
 
@@ -141,7 +143,20 @@ class _Collector:
                     self._found.files[self._places.way_to(path)] = None
                 else:
                     self._found.inferred.append(path)
+        for folder in self._live.glob(f"{PCI}/*"):
+            if not self._twin.exists(folder):
+                self._complete_device(folder)
         self._found.inferred.sort()
+
+    def _complete_device(self, folder: str) -> None:
+        """lspci reads these of every device, also of one that the twin knows nothing of."""
+        if f"{folder}/vendor" in self._found.files:
+            for name, content in bare_device(
+                lambda id_: self._live.number(f"{folder}/{id_}")
+            ).items():
+                if (path := f"{folder}/{name}") not in self._found.files:
+                    self._found.files[path] = content
+                    self._found.inferred.append(path)
 
     def _landing(self, path: str) -> str:
         """Where a recorded file comes to lie, once the twin's links are followed."""

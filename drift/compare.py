@@ -23,7 +23,7 @@ def find_drift(live: Live, machine: str | None = None, accepted: Sequence[Accept
     probed = probe_description(live)
     report = Report(live=f"{live.name}: {summary(load_machine(probed))}")
     if wanted is None or machine is None:
-        twin, report.simulated = own_twin(report, probed), "its twin"
+        twin, report.simulated = own_twin(report, probed, live), "its twin"
     else:
         twin = seated_twin(report, wanted, machine, probed, live)
         report.simulated = f"{machine}: {summary(wanted)}"

@@ -142,15 +142,21 @@ class _Walk:
         """Both must lead to the same thing, and in sysfs by a relative way."""
         ours, theirs = entry.content.decode(errors="replace"), self._live.target(path) or ""
         target, found = self._twin.resolve(entry.path), self._live.resolve(path)
-        wanted = self._live.resolve(self._places.way_to(target)) if target else None
-        same_name = posixpath.basename(ours) == posixpath.basename(theirs.rstrip("/"))
         if found is None and not self._live.whole:
             self._find(Level.UNCHECKED, entry, path, "its target is not in the recording")
-        elif target and (found is None or found != (wanted or found) or not same_name):
+        elif target and not (found and self._leads_alike(target, found, ours, theirs)):
             level = Level.NOTE if rule_for(subject_of(path)).optional else Level.DRIFT
             self._find(level, entry, path, "the link leads elsewhere", ours, theirs)
         elif theirs.startswith("/"):
             self._find(Level.DRIFT, entry, path, "the link is absolute", ours, theirs)
+
+    def _leads_alike(self, target: str, found: str, ours: str, theirs: str) -> bool:
+        """Where a recording holds a copy in place of the way to the target, only names can tell."""
+        way = self._places.way_to(target)
+        if not self._live.whole and (self._twin.kind(way), self._live.kind(way)) == ("link", "dir"):
+            return posixpath.basename(found) == posixpath.basename(target)
+        same_name = posixpath.basename(ours) == posixpath.basename(theirs.rstrip("/"))
+        return same_name and found == (self._live.resolve(way) or found)
 
     def _file(self, entry: Entry, path: str) -> None:
         try:

@@ -40,7 +40,7 @@ free:
   - "*{os,lsb}-release # {PRETTY_NAME,VERSION,DISTRIB_DESCRIPTION,*_URL,BUILD_ID}"
   - "{/proc/cmdline,/proc/N/cgroup,/proc/sys/kernel/osrelease,/run/*}"
   - "/proc/cpuinfo # {model name,flags,Features,power management}"
-  - "/proc/driver/nvidia/gpus/* # {Video BIOS,Bus Type}"
+  - "/proc/driver/nvidia/gpus/* # {Video BIOS,Bus Type,GPU Firmware}"
   - "/proc/driver/nvidia/version # GCC version"
   - "/sys/*/{power_state,power/control,power/runtime_status,driver_override,current_link_speed}"
   - "/sys/*/{vbios_version,serial_number,product_name,taint,power_dpm_*,available_*_partition}"
@@ -81,6 +81,7 @@ optional:
   - "/proc/sys/fs/*"
   - "/sys/dev/char/235:0" # the kernel picks KFD's major number at boot
   - "/proc/driver/nvidia/capabilities/*/gi*" # and the driver a MIG instance's
+  - "/proc/driver/nvidia/gpus/* # GPU Firmware" # the closed module may load none
   - "/sys/devices/system/cpu/cpuN/cache/indexN"
   - "/sys/module/{ip_tables,x_tables,snd_hda_intel,ttm,gpu_sched,amdxcp,amdttm,amd_sched,amdkcl}"
   - "/sys/bus/pci/drivers/{pcieport,snd_hda_intel}"

@@ -5,23 +5,26 @@ seated as the live one is.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from e2e_harness.drift.findings import Finding, Level, Report
 from e2e_harness.machine.description import describe, load_machine
-from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.model import Gpu, GpuState, Machine
 from e2e_harness.machine.tables import gpu_models
 from e2e_harness.probe.disk import DRM
 from e2e_harness.probe.kfd import NODES
 from e2e_harness.probe.live import Live
+from e2e_harness.probe.machine import GPU_TOOLS
 from e2e_harness.probe.pci import PCI
 from e2e_harness.probe.values import Data
 
 _TABLE = "e2e_harness/machine/data/gpus.yaml"
+_MEND = "nothing: mend the machine, or name a MACHINE that is broken in the same way"
 _FROM_THE_MACHINE = ("platform", "container", "wsl", "os", "driver", "rocm", "packages")
 
 
-def own_twin(report: Report, probed: Data) -> Machine:
+def own_twin(report: Report, probed: Data, live: Live) -> Machine:
     """The live machine's twin. A board gets the table's memory, so that the table is checked."""
     found = load_machine(probed)
     boards = found.boards
@@ -30,13 +33,30 @@ def own_twin(report: Report, probed: Data) -> Machine:
         {key: v for key, v in gpu.items() if key != "vram" or gpu.get("pci") in integrated}
         for gpu in probed.get("gpus", ())
     ]
-    for vendor in {board.vendor for board in boards if not found.reaches(board.vendor)}:
-        problem = "no driver reaches these GPUs, so little of them is compared"
-        report.findings.append(Finding(Level.UNCHECKED, "gpus", problem, vendor))
+    report.findings += _out_of_reach(found, live)
     for name in dict.fromkeys(b.model.name for b in boards if b.model.name not in gpu_models()):
         problem = f"{_TABLE} lacks it, so its facts are taken from the live side"
         report.findings.append(Finding(Level.NOTE, "gpus", problem, name))
     return load_machine(probed | {"gpus": gpus})
+
+
+def _out_of_reach(found: Machine, live: Live) -> Iterator[Finding]:
+    """GPUs that do not work. The twin's do not either, so no comparison would tell of them.
+
+    That is drift on a machine which has their vendor's tools, and so is meant to use them.
+    """
+    for board in found.boards:
+        if not found.reaches(board.vendor):
+            problem = "no driver reaches it"
+        elif board.state is GpuState.LOST:
+            problem = "it has fallen off the bus"
+        else:
+            continue
+        name = f"{board.model.name} at {board.pci}"
+        if any(map(live.tools.find, GPU_TOOLS[board.vendor])):
+            yield Finding(Level.DRIFT, "gpus", problem, name, "a GPU that works", None, _MEND)
+        else:
+            yield Finding(Level.UNCHECKED, "gpus", f"{problem}, so little of it is compared", name)
 
 
 def seated_twin(report: Report, wanted: Machine, name: str, probed: Data, live: Live) -> Machine:

@@ -6,31 +6,9 @@ import time
 from dataclasses import replace
 
 from e2e_harness.fake_tools.outcomes import Answer
-from e2e_harness.fake_tools.registry import VLLM
 from e2e_harness.machine.faults import ToolFault, ToolFaultKind
 from e2e_harness.machine.model import DriverState, Machine
-
-READINGS = ("clocks", "fan", "memory", "power", "temperature", "utilization")
-
-
-def check(machine: Machine) -> None:
-    """Raise BadInput for a fault that would change nothing."""
-    from e2e_harness.inputs.errors import BadInput, unknown
-
-    for tool, fault in machine.tool_faults.items():
-        if tool == VLLM and fault.kind is ToolFaultKind.CUT_OFF:
-            raise BadInput("vllm is a server, with no answer to cut off", "Use killed or fails.")
-        for field in fault.fields:
-            if field not in _fields(tool):
-                raise unknown(f"field of {tool}", field, _fields(tool))
-
-
-def _fields(tool: str) -> tuple[str, ...]:
-    if tool != "nvidia-smi":
-        return READINGS
-    from e2e_harness.fake_tools.programs.nvidia_fields import field_names
-
-    return (*READINGS, *field_names())
+from e2e_harness.machine.smi_fields import READINGS
 
 
 def unavailable(machine: Machine, tool: str) -> tuple[str, ...]:

@@ -56,7 +56,6 @@ def _outside(spec: str, tool: str, args: Args) -> int:
 
     try:
         machine = load_machine(parse_yaml(spec, "<description>") if spec[:1] == "{" else spec)
-        faults.check(machine)
     except BadInput as error:
         return _say(Answer("", f"{error}\n", _BAD_INPUT))
     return _call(machine, tool, args, None)

@@ -12,7 +12,6 @@ from pathlib import Path
 from shlex import join, quote
 
 import e2e_harness
-from e2e_harness.fake_tools import faults
 from e2e_harness.fake_tools.answers import ONE_WORD, THE_REST, respond, stand_in_names
 from e2e_harness.fake_tools.calls import shell_logger
 from e2e_harness.fake_tools.outcomes import Answer, Args, lines
@@ -44,8 +43,7 @@ case "$PWD $*" in *dev*) ;; *) [ -x /usr/bin/stat ] && log "$@" && exec /usr/bin
 
 
 def stand_ins(machine: Machine) -> list[Entry]:
-    """The stand-ins and their data. Raises BadInput for a fault that would change nothing."""
-    faults.check(machine)
+    """The stand-ins and their data."""
     entries = [Entry(path, Kind.DIR, 0o555, source=_SOURCE) for path in (FOLDER, BIN, _ANSWERS)]
     for tool in stand_in_names(machine):
         entries += _stand_in(machine, tool)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from e2e_harness.inputs.errors import quoted, unknown
 from e2e_harness.inputs.located import Node, from_value
-from e2e_harness.machine import fields, read_host, read_overrides, software
+from e2e_harness.machine import fields, read_host, read_overrides, smi_fields, software
 from e2e_harness.machine.describe import describe
-from e2e_harness.machine.faults import IN_ITS_OWN_WORDS, ToolFaultKind
+from e2e_harness.machine.faults import IN_ITS_OWN_WORDS, ToolFault, ToolFaultKind
 from e2e_harness.machine.gpu import GIB, MIB
 from e2e_harness.machine.model import GpuState, Machine, Platform
 from e2e_harness.machine.read_boards import read_boards
@@ -65,7 +65,7 @@ def _machine(node: Node) -> Machine:
     for index, state, where in faults.gpus:
         machine = _with_state(machine, index, state, where)
     for name, fault in faults.tools.items():
-        _check_tool_fault(machine, name, fault.kind, said["faults"].mapping()[name])
+        _check_tool_fault(machine, name, fault, said["faults"].mapping()[name])
     if machine.files or machine.path_faults:
         _check_paths(machine, said)
     return replace(machine, tool_faults=faults.tools)
@@ -158,8 +158,8 @@ def _with_state(machine: Machine, index: int | None, state: GpuState, where: Nod
     return replace(machine, gpus=tuple(gpus))
 
 
-def _check_tool_fault(machine: Machine, name: str, kind: ToolFaultKind, where: Node) -> None:
-    present = [*software.tools(machine), _SERVER]
+def _check_tool_fault(machine: Machine, name: str, fault: ToolFault, where: Node) -> None:
+    kind, present = fault.kind, [*software.tools(machine), _SERVER]
     if name not in present:
         hint = unknown("tool", name, present).remedy
         remedy = f'{hint} A path starts with /, and a GPU is named like "gpu 0".'
@@ -168,6 +168,12 @@ def _check_tool_fault(machine: Machine, name: str, kind: ToolFaultKind, where: N
         able = ", ".join(IN_ITS_OWN_WORDS[kind])
         remedy = f"Only {able} can. For any tool, write {{fails: {{exit: 1, stderr: TEXT}}}}."
         raise where.error(f"{name} cannot have the fault {kind}", remedy)
+    if name == _SERVER and kind is ToolFaultKind.CUT_OFF:
+        raise where.error(f"{name} is a server, with no answer to cut off", "Use killed or fails.")
+    for field in fault.fields:
+        if field not in (known := smi_fields.may_lack(name)):
+            refusal = unknown(f"field of {name}", field, known)
+            raise where.mapping()[kind].error(refusal.cause, refusal.remedy)
 
 
 def _check_paths(machine: Machine, said: dict[str, Node]) -> None:

@@ -33,6 +33,13 @@ def kernel_banner(machine: Machine) -> str:
     )
 
 
+def nvidia_banner(machine: Machine) -> str:
+    """How NVIDIA's module names itself, in /proc/driver/nvidia/version and in the kernel's log."""
+    module = f"NVIDIA UNIX Open Kernel Module for {machine.arch}"
+    build = "Release Build  (builder@buildhost)  Tue Jul  8 18:08:21 UTC 2025"
+    return f"{module}  {machine.drivers['nvidia'].version}  {build}"
+
+
 def command_line(machine: Machine) -> str:
     """/proc/cmdline: what any boot has, then the description's `cmdline`."""
     usual = f"BOOT_IMAGE=/boot/vmlinuz-{machine.kernel} root=/dev/nvme0n1p2 ro"

@@ -66,7 +66,7 @@ def properties(gpu: Gpu) -> dict[str, int]:
     model = gpu.model
     arrays = model.shader_engines * model.shader_arrays
     usual = dict(_RDNA if model.wavefront_size == 32 else _CDNA)
-    usual["cu_per_simd_array"] = -(-model.compute_units // arrays)
+    usual["cu_per_simd_array"] = -(-model.compute_units // (arrays * _group(gpu))) * _group(gpu)
     if model.is_igpu:
         usual["num_sdma_engines"] = 1
     usual["num_sdma_xgmi_engines"] = _SDMA_ENGINES_PER_DIE * (gpu.dies - 1)
@@ -112,10 +112,16 @@ def _shader_arrays(gpu: Gpu) -> Iterator[range]:
     """The ids of each array's working compute units."""
     known = properties(gpu)
     count, slots = known["array_count"], known["cu_per_simd_array"]
-    each, extra = divmod(gpu.compute_units, count)
+    group = _group(gpu)
+    each, extra = divmod(gpu.compute_units // group, count)
     for array in range(count):
-        if size := each + (array < extra):
+        if size := (each + (array < extra)) * group:
             yield range(array * slots, array * slots + size)
+
+
+def _group(gpu: Gpu) -> int:
+    """RDNA's compute units come, and are fused off, in pairs."""
+    return 2 if gpu.model.wavefront_size == 32 and gpu.compute_units % 2 == 0 else 1
 
 
 def gpu_links(machine: Machine, gpu: Gpu) -> tuple[list[Link], list[Link]]:

@@ -1,13 +1,14 @@
 """A PCI device's configuration space and address ranges, as sysfs gives them."""
 
 import struct
+from collections.abc import Callable
 
-from e2e_harness.machine.pci import PciDevice
+from e2e_harness.machine.pci import PCI_BRIDGE, PciDevice
 
 LINK_SPEEDS = {1: "2.5", 2: "5.0", 3: "8.0", 4: "16.0", 5: "32.0", 6: "64.0"}  # GT/s
 LANES = 16
 
-_SIZE = 256
+_SIZE, _HEADER = 256, 64
 _EXPRESS = 0x64  # where the one capability sits
 _RESOURCES = 13  # six BARs, the ROM, and six for SR-IOV
 _MEMORY_64_PREFETCHABLE = 0xC
@@ -38,6 +39,23 @@ def config_space(device: PciDevice) -> bytes:
         struct.pack_into("<BBH", space, _EXPRESS, 0x10, 0, 2 | port_type << 4)
         struct.pack_into("<IHH", space, _EXPRESS + 0x0C, link, 0, link)  # able, control, now
     return bytes(space)
+
+
+def bare_device(number: Callable[[str], int | None]) -> dict[str, bytes]:
+    """The other files that lspci needs, for a device of which `number` gives only sysfs's ids."""
+
+    def field(name: str, size: int) -> bytes:
+        return ((number(name) or 0) % (1 << 8 * size)).to_bytes(size, "little")
+
+    header = bytearray(_HEADER)
+    header[0:4] = field("vendor", 2) + field("device", 2)
+    header[8:12] = field("revision", 1) + field("class", 3)
+    if (number("class") or 0) >> 8 == PCI_BRIDGE:
+        header[0x0E] = 1
+    else:
+        header[0x2C:0x30] = field("subsystem_vendor", 2) + field("subsystem_device", 2)
+    no_range = " ".join([f"0x{0:016x}"] * 3) + "\n"
+    return {"config": bytes(header), "irq": b"0\n", "resource": no_range.encode() * _RESOURCES}
 
 
 def resources(device: PciDevice) -> list[tuple[int, int, int]]:

@@ -7,7 +7,7 @@ from e2e_harness.machine import tables
 from e2e_harness.machine.gpu import GIB, GpuModel, GpuState
 from e2e_harness.machine.kfd import TUNABLE_PROPERTIES
 from e2e_harness.machine.read_boards import NODES_PER_BOARD
-from e2e_harness.probe.kfd import KfdNode, kfd_nodes, memory_of
+from e2e_harness.probe.kfd import KfdNode, kfd_nodes, memory_of, shared_caches
 from e2e_harness.probe.models import find_model, model_of
 from e2e_harness.probe.pci import Card, card_facts, card_state, drm_numbers
 from e2e_harness.probe.tree import Tree, parse_number
@@ -108,7 +108,8 @@ class _Reader:
         node, name = board.node, self._file(board, "product_name")
         device_id = board.card.device_id if board.card else node["device_id"] & 0xFFFF
         vram = self._size(board, "vram_total") or 0
-        if row := find_model("amd", device_id, name, simds=node["simd_count"], vram=vram):
+        row = find_model("amd", device_id, name, simds=node["simd_count"], vram=vram)
+        if row and not self._is_another_cut(board, row):
             return row.name
         parts = max(len(b.nodes) for b in boards if b.node["device_id"] == node["device_id"]) or 1
         banks = (memory_of(self._tree, node) or 0) * parts
@@ -121,8 +122,15 @@ class _Reader:
             "integrated": node.looks_integrated or self._has_apu_sensor(board) or None,
         }
         facts |= dict(_kfd_facts(node, parts)) if board.nodes else {}
+        facts |= {f"l{level}_cache": size for level, size in shared_caches(self._tree, node)}
         facts |= card_facts(self._tree, board.card) if board.card else {}
         return accepted_by(tables.MODEL_FIELDS, facts)
+
+    def _is_another_cut(self, board: _Board, row: GpuModel) -> bool:
+        """An RX 9070 has the XT's id, but a revision of its own and fewer compute units."""
+        revision = parse_number(self._file(board, "revision"))
+        same_size = board.node["simd_count"] in (0, row.compute_units * row.simd_per_cu)
+        return row.dies == 1 and not same_size and revision not in (None, row.revision)
 
     def _has_apu_sensor(self, board: _Board) -> bool:
         """Only an APU has a north bridge whose voltage can be read."""

@@ -105,9 +105,8 @@ def _distinct(tree: Tree, cpus: list[str], name: str) -> int:
 
 def _memory(tree: Tree) -> int | None:
     """Rounded up to whole GiB: the kernel's total leaves out what it keeps for itself."""
-    kibibytes = parse_number(
-        tree.pairs("/proc/meminfo", ":").get("MemTotal", "").removesuffix("kB")
-    )
+    said = tree.pairs("/proc/meminfo", ":").get("MemTotal", "")
+    kibibytes = parse_number(said.removesuffix("kB")) if said.endswith("kB") else None
     banks = (memory_of(tree, node) or 0 for node in kfd_nodes(tree) if node["cpu_cores_count"])
     total = within(kibibytes * 1024 if kibibytes else sum(banks), *_MEMORY)
     return total and -(-total // GIB) * GIB

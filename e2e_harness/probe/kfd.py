@@ -1,5 +1,6 @@
 """AMD's KFD topology: the nodes that the ROCm runtime enumerates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from e2e_harness.machine.gpu import PciAddress
@@ -72,6 +73,14 @@ def memory_of(tree: Tree, node: KfdNode) -> int | None:
     """The bytes that a node has to work with. On an APU that is more than its carve-out."""
     banks = tree.glob(f"{node.path}/mem_banks/*/properties")
     return sum(_numbers(tree, bank).get("size_in_bytes", 0) for bank in banks) or None
+
+
+def shared_caches(tree: Tree, node: KfdNode) -> Iterator[tuple[int, int]]:
+    """The level and the bytes of a GPU's L2 and L3, which the kernel lists last."""
+    for name in tree.names(f"{node.path}/caches")[-2:] if node.is_gpu else ():
+        cache = _numbers(tree, f"{node.path}/caches/{name}/properties")
+        if cache.get("level") in (2, 3):
+            yield cache["level"], cache.get("size", 0) * 1024
 
 
 def _numbers(tree: Tree, path: str) -> dict[str, int]:

@@ -26,7 +26,7 @@ from e2e_harness.probe.values import Data, accepted, hex_id, known, within
 from e2e_harness.probe.windows import adapters
 
 _MODULES = {"amd": "amdgpu", "nvidia": "nvidia"}
-_GPU_TOOLS = {
+GPU_TOOLS = {
     "amd": ("amd-smi", "rocm-smi", "rocm_agent_enumerator", "rocminfo"),
     "nvidia": ("nvidia-smi",),
 }
@@ -176,7 +176,7 @@ def _software(live: Live, twin: Machine) -> Data:
         if (package.libraries or any(tool.startswith("/opt/") for tool in package.tools))
         and all(map(is_lacking, (*package.libraries, *package.tools)))
     }
-    wanted = {tool for gpu in twin.boards for tool in _GPU_TOOLS[gpu.vendor]}
+    wanted = {tool for gpu in twin.boards for tool in GPU_TOOLS[gpu.vendor]}
     extra = sorted(wanted - software.tools(twin).keys())
     return known(
         {"packages": missing, "tools": {t: "stand-in" for t in extra if live.tools.find(t)}}

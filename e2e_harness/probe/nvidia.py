@@ -11,6 +11,7 @@ from e2e_harness.probe.tree import parse_number
 
 _FIELDS = "index,uuid,pci.bus_id,pci.device_id,memory.total,driver_version,mig.mode.current,name"
 QUERY = (f"--query-gpu={_FIELDS}", "--format=csv,noheader,nounits")
+_LOST = "Unable to determine the device handle"
 _GPU_LINE = re.compile(r"GPU (\d+):")
 _MIG_LINE = re.compile(r"\s+MIG (\S+)\s+Device\s+(\d+): \(UUID: (MIG-[^)]+)\)")
 
@@ -42,18 +43,37 @@ def nvidia_gpus(tools: Tools) -> tuple[list[NvidiaGpu], str | None]:
     """The GPUs that answer, and what went wrong, if anything. No nvidia-smi is no problem."""
     try:
         output = tools.run("nvidia-smi", QUERY)
-        gpus = [gpu for gpu in map(_row, output.stdout.splitlines()) if gpu]
-        if any(gpu.mig_enabled for gpu in gpus):
-            slices = _slices(tools.run("nvidia-smi", ["-L"]).stdout)
-            gpus = [replace(gpu, mig=tuple(slices.get(gpu.index, ()))) for gpu in gpus]
     except FileNotFoundError:
         return [], None
     except OSError as error:
         return [], str(error)
-    if output.exit == 0:
-        return gpus, None
-    said = (line for line in (output.stdout + output.stderr).splitlines() if not _row(line))
-    return gpus, f"nvidia-smi exited {output.exit}: {' '.join(said).strip()}"
+    text = output.stdout + output.stderr
+    said = " ".join(line for line in text.splitlines() if not _row(line)).strip()
+    problem = f"nvidia-smi exited {output.exit}: {said}" if output.exit or _LOST in said else None
+    gpus = _rows(output.stdout)
+    try:
+        if _LOST in said and not gpus:
+            query = query_of_listed(tools.run("nvidia-smi", ["-L"]).stdout)
+            gpus = _rows(tools.run("nvidia-smi", query).stdout) if query else []
+        if any(gpu.mig_enabled for gpu in gpus):
+            slices = _slices(tools.run("nvidia-smi", ["-L"]).stdout)
+            gpus = [replace(gpu, mig=tuple(slices.get(gpu.index, ()))) for gpu in gpus]
+    except OSError as error:
+        return [], problem or str(error)
+    return gpus, problem
+
+
+def query_of_listed(listing: str) -> tuple[str, ...] | None:
+    """The query for the GPUs that `nvidia-smi -L` shows beside a lost one, if it shows both.
+
+    An older driver answers for none unless it is asked for these alone.
+    """
+    others = ",".join(map(str, _slices(listing)))
+    return (*QUERY, f"--id={others}") if others and _LOST in listing else None
+
+
+def _rows(text: str) -> list[NvidiaGpu]:
+    return [gpu for gpu in map(_row, text.splitlines()) if gpu]
 
 
 def _row(line: str) -> NvidiaGpu | None:

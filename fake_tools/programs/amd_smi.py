@@ -70,7 +70,7 @@ def amd_smi(machine: Machine, args: Args, env: Env) -> Answer:
 
 def _by_name(devices: list[Device]) -> dict[str, list[Device]]:
     found = {"all": devices}
-    for device in devices:
+    for device in reversed(devices):  # partitions share a UUID, which names the first
         uuid = sections.listed(device, enumeration=False)["uuid"]
         found |= {str(name): [device] for name in (device.number, device.bdf, uuid)}
     return found

@@ -181,7 +181,6 @@ def _memory(device: Device, source: str, name: str) -> Record:
 
 
 def _uuid(gpu: Gpu) -> str:
-    """The board's serial, laid around the partition and the device id."""
+    """The board's serial, laid around the device id. Its partitions all have the same."""
     serial = f"{gpu.unique_id:016x}"
-    part = gpu.partition_id if gpu.partition_count > 1 else 0xFF
-    return f"{serial[:2]}{part:02x}{gpu.model.device_id:04x}-0000-1000-80{serial[2:4]}-{serial[4:]}"
+    return f"{serial[:2]}ff{gpu.model.device_id:04x}-0000-1000-80{serial[2:4]}-{serial[4:]}"

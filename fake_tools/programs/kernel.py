@@ -82,7 +82,9 @@ def _module_answer(machine: Machine, name: str, field: str | None) -> Answer:
 def _module_facts(machine: Machine, name: str) -> list[tuple[str, str]] | None:
     loaded = kernel.modules(machine)
     depends = ("depends", ",".join(m.name for m in loaded if name in m.used_by))
-    last = [depends, ("name", name), ("vermagic", f"{machine.kernel} SMP preempt mod_unload ")]
+    magic = f"{machine.kernel} SMP preempt mod_unload modversions "
+    magic += "aarch64" if machine.arch == "aarch64" else ""
+    last = [depends, ("name", name), ("vermagic", magic)]
     for vendor, driver in machine.drivers.items():
         if driver.module == name and driver.state is DriverState.BUILT_IN:
             return [("name", name), ("filename", "(builtin)"), *_about(driver)]

@@ -12,6 +12,7 @@ from e2e_harness.machine.gpu import MIB
 from e2e_harness.machine.model import DriverState, GpuState, Machine
 
 BOOT_TIME = datetime(2026, 1, 5, 9, tzinfo=UTC)  # fixed, so that answers can be cached
+_DRM_RELEASE = "amdgpu 3.57.0 20150101"  # as Linux 6.8 logs it
 _LEVELS = ("emerg", "alert", "crit", "err", "warn", "notice", "info", "debug")
 _DMESG = """
     -T|--ctime -t|--notime -k|--kernel -l|--level= -P|--nopager -L|--color? -S|--syslog
@@ -103,14 +104,12 @@ def _amdgpu(machine: Machine) -> Iterator[tuple[str, str]]:
             yield "info", f"[drm] amdgpu: {gpu.board_vram // MIB}M of VRAM memory ready"
             yield "info", f"[drm] amdgpu: {gpu.gtt // MIB}M of GTT memory ready."
             yield "info", f"kfd kfd: amdgpu: added device {ids}"
-            yield "info", f"[drm] Initialized amdgpu 3.57.0 for {gpu.pci} on minor {gpu.card}"
+            yield "info", f"[drm] Initialized {_DRM_RELEASE} for {gpu.pci} on minor {gpu.card}"
 
 
 def _nvidia(machine: Machine) -> Iterator[tuple[str, str]]:
-    driver = machine.drivers["nvidia"]
-    if driver.loaded:
-        module = f"NVIDIA UNIX Open Kernel Module for {machine.arch}"
-        yield "warn", f"NVRM: loading {module}  {driver.version}  Release Build"
+    if machine.drivers["nvidia"].loaded:
+        yield "warn", f"NVRM: loading {kernel.nvidia_banner(machine)}"
 
 
 def _losses(machine: Machine) -> Iterator[tuple[str, str]]:

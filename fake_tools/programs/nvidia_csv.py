@@ -1,7 +1,8 @@
 """`nvidia-smi --query-gpu` and `--query-compute-apps`."""
 
 from e2e_harness.fake_tools.outcomes import Answer, NotUnderstood, printed
-from e2e_harness.fake_tools.programs.nvidia_fields import Board, Field, fields
+from e2e_harness.fake_tools.programs.nvidia_fields import Board
+from e2e_harness.machine.smi_fields import Field, nvidia_fields
 
 _APP_FIELDS = {
     **{f"gpu_{alias}": alias for alias in ("name", "serial", "uuid")},
@@ -17,7 +18,7 @@ _BAD_ARGUMENT = 2
 
 
 def gpus(boards: list[Board], query: str, style: str) -> Answer:
-    return _csv(query, style, fields(), [board.values for board in boards])
+    return _csv(query, style, nvidia_fields(), [board.values for board in boards])
 
 
 def processes(boards: list[Board], query: str, style: str) -> Answer:

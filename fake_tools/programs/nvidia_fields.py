@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from e2e_harness.fake_tools.faults import unavailable
 from e2e_harness.fake_tools.programs import workload
 from e2e_harness.fake_tools.programs.kernel_log import BOOT_TIME
-from e2e_harness.fake_tools.programs.layout import cells, layout
 from e2e_harness.machine.gpu import MIB
 from e2e_harness.machine.model import Gpu, GpuState, Machine
 from e2e_harness.machine.sensors import readings
+from e2e_harness.machine.smi_fields import expand, nvidia_fields
 
 NOT_AVAILABLE = "[N/A]"  # a missing value has brackets in CSV, and none elsewhere
 NO_PERMISSION = "[Insufficient Permissions]"
@@ -43,12 +42,6 @@ _CUDA = {
 _HOTTEST = 87  # degrees Celsius; tlimit is the distance to it
 
 
-class Field(NamedTuple):
-    name: str
-    unit: str
-    value: str
-
-
 class Board(NamedTuple):
     """A GPU under the index that nvidia-smi gives it, with the value of each field."""
 
@@ -58,25 +51,8 @@ class Board(NamedTuple):
     processes: list[dict[str, str]]
 
     def with_unit(self, name: str) -> str:
-        value, unit = self.values[name], fields()[name.lower()].unit
+        value, unit = self.values[name], nvidia_fields()[name.lower()].unit
         return f"{value} {unit}" if unit and not value.startswith("[") else value
-
-
-@cache
-def fields() -> dict[str, Field]:
-    """Every field, by each of its names in lower case."""
-    found: dict[str, Field] = {}
-    for line in layout("nvidia_fields"):
-        pattern, unit, value, *aliases = cells(line)
-        for name in _expand(pattern):
-            older = name.replace("clocks_event_reasons.", "clocks_throttle_reasons.")
-            found |= {key.lower(): Field(name, unit, value) for key in (name, older, *aliases)}
-    return found
-
-
-def field_names() -> list[str]:
-    """The proper names alone."""
-    return list(dict.fromkeys(field.name for field in fields().values()))
 
 
 def branch(machine: Machine) -> int:
@@ -91,7 +67,7 @@ def cuda_version(machine: Machine) -> str:
 
 def board(machine: Machine, gpu: Gpu, number: int, count: int) -> Board:
     known = {"index": number, "count": count, **_identity(machine, gpu), **_readings(gpu)}
-    values = {field.name: field.value for field in fields().values()}
+    values = {field.name: field.value for field in nvidia_fields().values()}
     values |= {
         name: NOT_AVAILABLE if value is None else str(value) for name, value in known.items()
     }
@@ -131,16 +107,8 @@ def bar1(vram: int) -> int:
     return 1 << max(vram // MIB - 1, 0).bit_length()
 
 
-def _expand(pattern: str) -> list[str]:
-    match = re.search(r"\{(.*?)\}", pattern)
-    if not match:
-        return [pattern]
-    choices = (pattern.replace(match[0], choice, 1) for choice in match[1].split(","))
-    return [name for choice in choices for name in _expand(choice)]
-
-
 def _each(pattern: str, value: object) -> dict[str, object]:
-    return dict.fromkeys(_expand(pattern), value)
+    return dict.fromkeys(expand(pattern), value)
 
 
 def _identity(machine: Machine, gpu: Gpu) -> dict[str, object]:
@@ -209,7 +177,7 @@ def _missing(machine: Machine, gpu: Gpu) -> Iterator[tuple[str, list[str]]]:
     if _is_consumer(gpu):
         yield NOT_AVAILABLE, ["ecc", "remapped_rows"]
     if not gpu.vram:
-        limits = _expand("power.{,default_,min_,max_}limit")
+        limits = expand("power.{,default_,min_,max_}limit")
         yield NOT_AVAILABLE, ["memory", "enforced", "clocks.current.memory", *limits]
     if gpu.mig:
         yield NOT_AVAILABLE, ["utilization"]

@@ -6,7 +6,12 @@ from e2e_harness.machine.model import Gpu, Machine
 from e2e_harness.machine.processors import processors
 
 # The links of a board on a baseboard, by architecture, and each link's GB/s.
-_NVLINKS = {"Volta": (6, 25.781), "Ampere": (12, 25), "Hopper": (18, 26.562), "Blackwell": (18, 50)}
+_NVLINKS = {
+    "Volta": (6, 25.781),
+    "Ampere": (12, 25),
+    "Hopper": (18, 26.562),
+    "Blackwell": (18, 53.125),
+}
 _LEGEND = """
 Legend:
 

@@ -13,10 +13,11 @@ from e2e_harness.fake_tools.programs import (
     nvidia_report,
     nvidia_table,
 )
-from e2e_harness.fake_tools.programs.nvidia_fields import Board, board, cuda_version, field_names
+from e2e_harness.fake_tools.programs.nvidia_fields import Board, board, branch, cuda_version
 from e2e_harness.machine import software
 from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.model import GpuState, Machine
+from e2e_harness.machine.smi_fields import nvidia_field_names
 
 _OPTIONS = """
     -L|--list-gpus -i|--id= -q|-a|--query -x|--xml-format -d|--display= -l|--loop? -lms|--loop-ms=
@@ -40,6 +41,7 @@ _NO_PERMISSION = Answer("Failed to initialize NVML: Insufficient Permissions\n",
 _UNKNOWN_ERROR = Answer("Failed to initialize NVML: Unknown Error\n", exit=255)
 _NO_DEVICES = Answer("No devices were found\n", exit=6)
 _LOST, _MISMATCH = 15, 18
+_GOES_ON = 570  # the first driver branch that is known to report the GPUs beside a lost one
 
 
 def nvidia_smi(machine: Machine, args: Args, env: Env) -> Answer | Loop:
@@ -49,19 +51,33 @@ def nvidia_smi(machine: Machine, args: Args, env: Env) -> Answer | Loop:
         return _help(machine, given)
     everything = _boards(machine)
     boards = _chosen(everything, given.pop("id", None))
+    lost = [board for board in boards if board.gpu.state is GpuState.LOST]
+    well = [board for board in boards if board not in lost]
     # First, so that what is not understood is refused on a broken machine too.
     if monitor:
-        outcome = nvidia_monitors.monitor(monitor, boards, given)
+        outcome = nvidia_monitors.monitor(monitor, well, given)
     else:
-        outcome = _repeated(machine, boards, len(everything), given)
+        outcome = _repeated(
+            machine, boards if "list-gpus" in given else well, len(everything), given
+        )
     if failure := _failure(machine):
         return failure
-    lost = [_lost(board) for board in boards if board.gpu.state is GpuState.LOST]
     if "version" in given or (boards and not lost):
         return outcome
     if "list-gpus" in given and lost and isinstance(outcome, Answer):
         return outcome._replace(exit=_LOST)
-    return Answer(lines([*lost, ""]), exit=_LOST) if lost else _NO_DEVICES
+    return _after_loss(machine, lost, outcome if well else _NO_DEVICES) if lost else _NO_DEVICES
+
+
+def _after_loss(machine: Machine, lost: list[Board], rest: Answer | Loop) -> Answer | Loop:
+    """An older driver stops at the first lost GPU. A newer one names each, and goes on."""
+    if branch(machine) < _GOES_ON:
+        cause = "GPU is lost.  Reboot the system to recover this GPU"
+        return Answer(lines([_no_handle("GPU", lost[0], cause), ""]), exit=_LOST)
+    told = lines(_no_handle(f"GPU{board.number}:", board) for board in lost)
+    if isinstance(rest, Loop):
+        return rest._replace(first=told + rest.first)
+    return Answer(told + rest.stdout, exit=rest.exit or _LOST)
 
 
 def _help(machine: Machine, given: dict[str, Any]) -> Answer:
@@ -71,7 +87,7 @@ def _help(machine: Machine, given: dict[str, Any]) -> Answer:
             f"NVIDIA System Management Interface -- v{machine.drivers['nvidia'].version}"
         )
     title = 'List of valid properties to query for the switch "--query-gpu":'
-    return printed(title, "", *(f'"{name}"\n' for name in field_names()))
+    return printed(title, "", *(f'"{name}"\n' for name in nvidia_field_names()))
 
 
 def _repeated(
@@ -160,16 +176,15 @@ def _title(board: Board) -> str:
     return f"GPU {board.number}: {board.gpu.name} (UUID: {board.gpu.uuid})"
 
 
-def _lost(board: Board) -> str:
+def _no_handle(label: str, board: Board, cause: str = "Unknown Error") -> str:
     return (
-        f"Unable to determine the device handle for GPU {str(board.gpu.pci).upper()}: "
-        "GPU is lost.  Reboot the system to recover this GPU"
+        f"Unable to determine the device handle for {label} {str(board.gpu.pci).upper()}: {cause}"
     )
 
 
 def _listed(board: Board) -> list[str]:
     if board.gpu.state is GpuState.LOST:
-        return [_lost(board)]
+        return [_no_handle("gpu", board)]
     slices = (f"  MIG {s.profile:<11} Device {s.index:>2}: (UUID: {s.uuid})" for s in board.gpu.mig)
     return [_title(board), *slices]
 

@@ -175,7 +175,7 @@ def _json(values: list[Value], *, compress: bool) -> str:
 
 
 def _printed(values: list[Value]) -> list[str]:
-    """Objects with few properties make a table, and the others a list."""
+    """Objects with few properties make a table, with numbers to the right; the others a list."""
     if not values or not isinstance(values[0], dict):
         return [_text(value) for value in values]
     objects = [_instance(value) for value in values]
@@ -187,4 +187,6 @@ def _printed(values: list[Value]) -> list[str]:
     rows = [names, ["-" * len(name) for name in names]]
     rows += [[str(pick(each, name)[1]) for name in names] for each in objects]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["", *(" ".join(map(str.ljust, row, widths)) for row in rows), "", ""]
+    sides = [">" if isinstance(value, int) else "<" for value in objects[0].values()]
+    layout = " ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return ["", *(layout.format(*row) for row in rows), "", ""]

@@ -11,10 +11,25 @@ from e2e_harness.machine.software import Package
 
 _OPTIONS = "-q|--query -a|--all -i|--info -l|--list --qf|--queryformat= --quiet -E|--eval="
 _USUAL = r"%{NAME}-%{VERSION}-%{RELEASE}.%{ARCH}\n"
-_INFO = (
-    r"Name        : %{NAME}\nVersion     : %{VERSION}\nRelease     : %{RELEASE}\n"
-    r"Architecture: %{ARCH}\nSummary     : %{SUMMARY}\nDescription :\n%{SUMMARY}\n"
-)
+_INFO = """\
+Name        : %{NAME}
+Epoch       : %{EPOCH}
+Version     : %{VERSION}
+Release     : %{RELEASE}
+Architecture: %{ARCH}
+Install Date: Mon Jan  5 08:00:00 2026
+Group       : Unspecified
+Size        : 0
+Signature   : (none)
+Source RPM  : %{NAME}-%{VERSION}-%{RELEASE}.src.rpm
+Build Date  : Mon Jan  5 07:00:00 2026
+Build Host  : buildhost
+Summary     : %{SUMMARY}
+Description :
+%{SUMMARY}
+"""
+# The ways to name a package.
+_LABELS = ("{NAME}", "{NAME}-{VERSION}", "{NAME}-{VERSION}-{RELEASE}")
 
 
 def rpm(machine: Machine, args: Args, env: Env) -> Answer:
@@ -22,28 +37,34 @@ def rpm(machine: Machine, args: Args, env: Env) -> Answer:
     given = parse(_OPTIONS, args, operands=True)
     if "eval" in given:
         return printed(_macro(machine, given["eval"]))
-    installed, names = software.packages(machine), given[""]
+    packages, names = software.packages(machine), given[""]
     if "query" not in given or not (names or "all" in given):
         raise NotUnderstood
     if "all" in given:
-        names = [n for n in installed if any(fnmatchcase(n, glob) for glob in names or ["*"])]
-    layout = given.get("queryformat", _INFO if "info" in given else _USUAL)
+        names = [n for n in packages if any(fnmatchcase(n, glob) for glob in names or ["*"])]
+    installed = {
+        label.format_map(_tags(machine, package)) + suffix: package
+        for package in packages.values()
+        for label in _LABELS
+        for suffix in ("", f".{machine.arch}")
+    }
 
     def show(name: str) -> str:
-        if name not in installed:
+        if not (package := installed.get(name)):
             return f"package {name} is not installed\n"
         if "list" in given:
-            return lines((*installed[name].tools, *installed[name].libraries))
-        return _formatted(machine, installed[name], layout)
+            return lines((*package.tools, *package.libraries) or ["(contains no files)"])
+        layout = given.get("queryformat", _INFO if "info" in given else _USUAL)
+        return _formatted(_tags(machine, package), layout).replace("Epoch       : (none)\n", "")
 
     text = "" if "quiet" in given else "".join(map(show, names))
     return Answer(text, "", min(255, sum(name not in installed for name in names)))
 
 
-def _formatted(machine: Machine, package: Package, layout: str) -> str:
+def _tags(machine: Machine, package: Package) -> dict[str, str]:
     epoch, _, rest = package.version.rpartition(":")
     version, _, release = rest.partition("-")
-    tags = {
+    return {
         "NAME": package.name,
         "EPOCH": epoch or "(none)",
         "VERSION": version,
@@ -52,6 +73,8 @@ def _formatted(machine: Machine, package: Package, layout: str) -> str:
         "SUMMARY": package.summary,
     }
 
+
+def _formatted(tags: dict[str, str], layout: str) -> str:
     def fill(match: re.Match[str]) -> str:
         if match[1]:
             return {"n": "\n", "t": "\t"}.get(match[1], match[1])
@@ -67,6 +90,8 @@ def _macro(machine: Machine, expression: str) -> str:
     macros = {"_arch": machine.arch, "_libdir": software.library_folder(machine)}
     if "rhel" in f"{release.get('ID')} {release.get('ID_LIKE')}":
         macros["rhel"] = release.get("VERSION_ID", "").partition(".")[0]
+    elif expression in ("%rhel", "%{rhel}", "%{?rhel}"):  # an unknown macro stays, or vanishes
+        return "" if "?" in expression else expression
     match = re.fullmatch(r"%(\w+)|%\{\??(\w+)\}", expression)
     if not match or (match[1] or match[2]) not in macros:
         raise NotUnderstood

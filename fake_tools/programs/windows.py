@@ -107,7 +107,7 @@ def _driver_version(machine: Machine, vendor: str) -> str:
 
 def _wmic(found: list[Instance], names: list[str]) -> Answer:
     if not found:
-        return Answer(stderr="No Instance(s) Available.\r\r\n")
+        return Answer("\r\r\n\r\r\n", "No Instance(s) Available.\r\r\n")
     head = [pick(found[0], name)[0] for name in names]
     rows = [head, *([str(instance[name]) for name in head] for instance in found)]
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]

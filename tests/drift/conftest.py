@@ -1,9 +1,13 @@
 """Live sides: a rendered machine, in memory or on disk, and the recordings of real ones."""
 
+import gc
+import subprocess
 import tarfile
+from functools import cache
 
 import pytest
 
+from e2e_harness.cli.main import main
 from e2e_harness.fake_tools.answers import answer, stand_in_names
 from e2e_harness.machine.description import load_machine
 from e2e_harness.machine.entries import write_tree
@@ -19,6 +23,7 @@ class StandIns(Tools):
     def __init__(self, machine):
         super().__init__({})
         self.machine = machine
+        self.answer = cache(lambda tool, args: answer(machine, tool, args))
 
     def find(self, tool):
         return tool if tool in stand_in_names(self.machine) else None
@@ -27,9 +32,30 @@ class StandIns(Tools):
         if (fault := self.machine.tool_faults.get(tool)) and fault.kind == "hung":
             self.hung.add(tool)
             raise TimeoutError(f"{tool} timed out")
-        if (said := answer(self.machine, tool, args)) is None:
+        if (said := self.answer(tool, tuple(args))) is None:
             raise FileNotFoundError(f"{tool} is not installed")
         return Output(said.stdout, said.stderr, said.exit)
+
+
+@pytest.fixture(autouse=True)
+def _few_collections():
+    """A tree is many small objects and no garbage, so collecting as it grows only takes time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    yield
+    gc.set_threshold(*usual)
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch, capsys):
+    """`cli`, but in this process, where the templates are already compiled."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        status = main(list(map(str, args)))
+        return subprocess.CompletedProcess(args, status, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

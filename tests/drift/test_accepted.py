@@ -18,9 +18,9 @@ accepted:
 """
 
 
-def test_accepted_drift_passes_and_a_stale_entry_is_reported(cli, root, tmp_path):
+def test_accepted_drift_passes_and_a_stale_entry_is_reported(call, cli, root, tmp_path):
     tree = root({"cpu": {"cores": 2}, "gpus": ["raphael"], "files": {"/dev/kfd": None}})
-    assert cli("drift", "--root", tree).returncode == 1
+    assert call("drift", "--root", tree).returncode == 1
     (tmp_path / "drift-accepted.yaml").write_text(FILE, encoding="utf-8")
 
     result = cli("drift", "--root", tree, "--json", env={"LC_ALL": "C"})
@@ -33,7 +33,7 @@ def test_accepted_drift_passes_and_a_stale_entry_is_reported(cli, root, tmp_path
     assert [f["problem"][-22:] for f in report["stale"]] == ["/drift-accepted.yaml:4"]
 
     (tree / "dev/dri/renderD128").unlink()
-    assert cli("drift", "--root", tree).returncode == 1
+    assert call("drift", "--root", tree).returncode == 1
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,11 @@ import shutil
 
 from e2e_harness import simulate
 from e2e_harness.drift.capture import make_capture
+from e2e_harness.drift.compare import find_drift
 from e2e_harness.drift.scrub import Scrubber
 from e2e_harness.machine.description import load_machine
 from e2e_harness.probe.live import open_live
+from e2e_harness.probe.nvidia import nvidia_gpus
 
 DEVICE = "/sys/class/drm/card0/device"
 TOPOLOGY = "/sys/class/kfd/kfd/topology"
@@ -93,7 +95,7 @@ def test_what_cannot_be_read_is_told_and_fails_again_in_the_replay(cli, root, tm
     assert sorted((p, p.lstat().st_mtime_ns) for p in tree.rglob("*")) == before
 
 
-def test_a_link_in_the_tree_brings_in_nothing_off_the_list(cli, root, tmp_path):
+def test_a_link_in_the_tree_brings_in_nothing_off_the_list(call, root, tmp_path):
     tree = root(SMALL)
     for folder in (tmp_path, tree / "etc"):
         (folder / "private").write_text("hunter2\n", encoding="utf-8")
@@ -101,15 +103,15 @@ def test_a_link_in_the_tree_brings_in_nothing_off_the_list(cli, root, tmp_path):
     (tree / DEVICE[1:] / "product_number").symlink_to("/etc/private")
     (tree / "proc/meminfo").unlink()
     (tree / "proc/meminfo").symlink_to("../../private")
-    assert cli("capture", "--root", tree, "--out", "c.json").returncode == 0
+    assert call("capture", "--root", tree, "--out", "c.json").returncode == 0
     assert "hunter2" not in (tmp_path / "c.json").read_text(encoding="utf-8")
 
 
-def test_a_topology_alone_is_completed_and_the_rest_is_no_evidence(cli, root, tmp_path):
+def test_a_topology_alone_is_completed_and_the_rest_is_no_evidence(call, cli, root, tmp_path):
     model = {"extends": "raphael", "device_id": "0x1abc", "gfx": "gfx1250", "compute_units": 4}
     tree = root(SMALL | {"gpus": [{"model": model, "pci": "0002:c4:00.0"}]})
     shutil.copytree(tree / TOPOLOGY[1:], tmp_path / "part")
-    assert "Inferred" in cli("capture", "--root", "part", "--out", "c.json").stdout
+    assert "Inferred" in call("capture", "--root", "part", "--out", "c.json").stdout
     (tmp_path / "more.yaml").write_text("{extends: c.json, tools: {lspci: real}}", encoding="utf-8")
 
     (gpu,) = load_machine(tmp_path / "more.yaml").gpus
@@ -118,20 +120,52 @@ def test_a_topology_alone_is_completed_and_the_rest_is_no_evidence(cli, root, tm
         listed = cli("exec", "more.yaml", "--", "lspci", "-Dn", "-d", "1002:").stdout
         assert listed.split()[:3:2] == ["0002:c4:00.0", "1002:1abc"]
 
-    def drift(*command):
-        return json.loads(cli(*command, "--json").stdout)
+    def drift(run, *command):
+        return json.loads(run(*command, "--json").stdout)
 
-    recorded = drift("drift", "--root", "part")["compared"]
+    recorded = drift(call, "drift", "--root", "part")["compared"]
     for replayed in (
-        drift("drift", "--root", "c.json"),
-        drift("exec", "c.json", "--", "e2e-harness", "drift"),
+        drift(call, "drift", "--root", "c.json"),
+        drift(cli, "exec", "c.json", "--", "e2e-harness", "drift"),
     ):
         assert abs(replayed["compared"] - recorded) < 10
         assert "/sys/bus" in [finding["path"] for finding in replayed["unchecked"]]
 
 
-def test_a_capture_that_cannot_be_written_leaves_nothing(cli, root, tmp_path):
-    result = cli("capture", "--root", root(SMALL), "--out", "missing/c.json")
+def test_the_real_lspci_reads_a_tree_of_padded_ids_alone(call, need_program, tmp_path):
+    need_program("lspci")
+    for address, ids in {"00:02.0": (0x8086, 0x4688), "03:00.0": (0x1002, 0x744C)}.items():
+        (folder := tmp_path / f"part/bus/pci/devices/0000:{address}").mkdir(parents=True)
+        for name, value in zip(("vendor", "device", "class"), (*ids, 0x30000), strict=True):
+            (folder / name).write_bytes(f"{value:#06x}\n".encode().ljust(4096, b"\0"))
+    assert call("capture", "--root", "part", "--out", "c.json").returncode == 0
+    inferred = json.loads((tmp_path / "c.json").read_text(encoding="utf-8"))["inferred"]
+    assert "/sys/bus/pci/devices/0000:00:02.0/config" in inferred
+    with simulate({"extends": str(tmp_path / "c.json"), "tools": {"lspci": "real"}}) as host:
+        listed = host.run(["lspci", "-nv", "-d", "::0300"])
+    assert "00:02.0 0300: 8086:4688 (prog-if" in listed.stdout and "1002:744c" in listed.stdout
+    assert listed.exit_status == 0 and "pcilib" not in listed.stderr
+
+
+def test_another_cut_of_a_chip_in_the_table_is_captured_as_itself(live):
+    rx9070 = {"extends": "rx9070xt", "revision": "0xc3", "compute_units": 56, "l3_cache": "48 MiB"}
+    machine = live(SMALL | {"gpus": [{"model": rx9070}]})
+    (gpu,) = load_machine(make_capture(machine).description()).gpus
+    assert (gpu.model.name, gpu.compute_units, gpu.model.l3_cache) == ("amd-7550", 56, 48 * 2**20)
+    assert find_drift(machine).drift == []
+
+
+def test_an_older_drivers_healthy_gpu_is_captured_beside_its_lost_one(live, tmp_path):
+    older = live({"extends": "nvidia-lost", "driver": {"nvidia": {"version": "535.183.01"}}})
+    (tmp_path / "c.json").write_text(make_capture(older).dumps(), encoding="utf-8")
+    with open_live(tmp_path / "c.json") as replay:
+        for tools in (older.tools, replay.tools):
+            gpus, problem = nvidia_gpus(tools)
+            assert [gpu.index for gpu in gpus] == [0] and "GPU is lost" in problem
+
+
+def test_a_capture_that_cannot_be_written_leaves_nothing(call, cli, root, tmp_path):
+    result = call("capture", "--root", root(SMALL), "--out", "missing/c.json")
     assert (result.returncode, result.stderr.count("\n")) == (2, 2)
     assert os.listdir(tmp_path) == ["root"]
     read_only = cli("exec", "no-gpu", "--", "e2e-harness", "capture", "--out", "/usr/c.json")

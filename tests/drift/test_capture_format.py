@@ -26,7 +26,7 @@ def with_links(files):
     return capture(files={"/sys": None} | files)
 
 
-def test_a_format_1_capture_still_replays(cli):
+def test_a_format_1_capture_still_replays(call, cli):
     script = "cat /sys/class/drm/card0/device/device; uname -r; rocm_agent_enumerator"
     result = cli("exec", FORMAT_1, "--", "sh", "-c", script)
     assert result.stdout.split() == ["0x164e", "6.8.0-45-generic", "gfx1036"]
@@ -83,18 +83,18 @@ def test_a_bad_capture_is_refused_by_name(tmp_path, cause):
     assert refusal.value.where.file.endswith("bad.json")
 
 
-def test_a_refusal_is_one_message_and_writes_nothing(cli, tmp_path):
+def test_a_refusal_is_one_message_and_writes_nothing(call, tmp_path):
     (tmp_path / "bad.json").write_text(
         TEXT.replace('"/proc/version"', '"/proc/../../escaped"'), encoding="utf-8"
     )
-    result = cli("render", "bad.json", "out")
+    result = call("render", "bad.json", "out")
     line = TEXT[: TEXT.index('"/proc/version"')].count("\n") + 1
     assert result.returncode == 2
     assert result.stderr.startswith(f'bad.json:{line}: the path "/proc/../../escaped" leaves')
     assert [path.name for path in tmp_path.iterdir()] == ["bad.json"]
 
 
-def test_text_in_a_capture_stays_text(cli, tmp_path):
+def test_text_in_a_capture_stays_text(call, cli, tmp_path):
     text = "{{ 6 * 7 }} $(echo run) `echo run` ${HOME} %s '\n"
     (tmp_path / "c.json").write_text(
         capture(

@@ -6,11 +6,16 @@ from e2e_harness.drift.capture import make_capture
 from e2e_harness.drift.compare import find_drift
 from e2e_harness.machine.catalog import catalog_names
 from e2e_harness.machine.description import load_machine
-from e2e_harness.probe.live import open_live
+from e2e_harness.probe.live import RecordedTools, open_live
 from e2e_harness.probe.machine import probe_description
 
 # Files cannot tell of a tool's fault, so only the machine itself, not its twin, has this one.
 FAULTY_TOOLS = {"nvidia-mismatch"}
+# These have the tools for a GPU that does not work, which is drift unless the machine is named.
+OUT_OF_REACH = {
+    "driver-not-loaded": "no driver reaches it",
+    "nvidia-lost": "it has fallen off the bus",
+}
 
 
 def seats(machine):
@@ -32,7 +37,12 @@ def test_no_drift_and_a_faithful_capture(name, live, tmp_path):
     against_itself = find_drift(original, name)
     assert against_itself.drift == []
     assert against_itself.compared > 500
-    assert bool(find_drift(original).drift) == (name in FAULTY_TOOLS)
+    problems = [finding.problem for finding in find_drift(original).drift]
+    if name in OUT_OF_REACH:
+        assert problems == [OUT_OF_REACH[name]]
+        assert find_drift(original._replace(tools=RecordedTools({}))).drift == []
+    else:
+        assert bool(problems) == (name in FAULTY_TOOLS)
 
     file = tmp_path / "capture.json"
     file.write_text(make_capture(original).dumps(), encoding="utf-8")

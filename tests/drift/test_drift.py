@@ -29,12 +29,12 @@ def edit(file, old, new):
     file.write_text(text.replace(old, new), encoding="utf-8")
 
 
-def test_a_finding_gives_the_path_both_sides_and_the_template(cli, root, repository):
+def test_a_finding_gives_the_path_both_sides_and_the_template(call, root, repository):
     tree = root(SMALL)
-    assert cli("drift", "--root", tree).returncode == 0
+    assert call("drift", "--root", tree).returncode == 0
     edit(tree / f"{NODE[1:]}/properties", "wave_front_size 32", "wave_front_size 64")
 
-    text, as_json = cli("drift", "--root", tree), cli("drift", "--root", tree, "--json")
+    text, as_json = call("drift", "--root", tree), call("drift", "--root", tree, "--json")
 
     assert text.returncode == as_json.returncode == 1
     assert f"drift: {NODE}/properties: wave_front_size: the value differs" in text.stdout
@@ -135,7 +135,7 @@ def test_other_slots_and_processors_are_no_drift(live):
     assert find_drift(live(moved), "w7900").drift == []
 
 
-def test_a_gpu_below_other_bridges_is_no_drift(cli, root):
+def test_a_gpu_below_other_bridges_is_no_drift(call, root):
     tree = root(SMALL)
     links = {p: p.resolve() for p in tree.rglob("*") if p.is_symlink()}
     old = (tree / DEVICE[1:]).resolve()
@@ -146,9 +146,9 @@ def test_a_gpu_below_other_bridges_is_no_drift(cli, root):
         link.unlink()
         link.symlink_to(relative_target(str(link), str(target)))
 
-    assert cli("drift", "--root", tree).returncode == 0
-    assert cli("capture", "--root", tree, "--out", "c.json").returncode == 0
-    assert cli("render", "c.json", "replay").returncode == 0
+    assert call("drift", "--root", tree).returncode == 0
+    assert call("capture", "--root", tree, "--out", "c.json").returncode == 0
+    assert call("render", "c.json", "replay").returncode == 0
     assert (tree.parent / "replay" / DEVICE[1:]).resolve().parts[-3:] == new.parts[-3:]
 
 
@@ -170,12 +170,21 @@ def test_a_tools_answer_is_held_against_the_stand_ins(live, repository, tool, ar
 
 
 @pytest.mark.parametrize("part", ["sys/class/kfd/kfd/topology", "sys/class/kfd/kfd", "sys"])
-def test_a_partial_tree_is_evidence_only_about_what_it_holds(cli, root, tmp_path, part):
+def test_a_partial_tree_is_evidence_only_about_what_it_holds(call, root, tmp_path, part):
     shutil.copytree(root(SMALL) / part, tmp_path / "part", symlinks=True)
-    report = json.loads(cli("drift", "--root", "part", "--json").stdout)
+    report = json.loads(call("drift", "--root", "part", "--json").stdout)
     assert report["drift"] == []
     assert "1 x raphael" in report["live"]
     assert "/proc" in [finding["path"] for finding in report["unchecked"]]
+
+
+def test_a_link_may_lead_to_the_original_of_a_copy(call, root, tmp_path):
+    shutil.copytree(root(SMALL) / "sys", tmp_path / "part", symlinks=True)
+    gpu = (tmp_path / "part/class/drm/card0/device").resolve()
+    (way := tmp_path / "part/bus/pci/devices" / gpu.name).unlink()
+    shutil.copytree(gpu, way, ignore=shutil.ignore_patterns("driver", "subsystem", "drm", "hwmon"))
+    report = json.loads(call("drift", "--root", "part", "--json").stdout)
+    assert [f for f in report["drift"] if "leads elsewhere" in f["problem"]] == []
 
 
 @pytest.mark.parametrize(
@@ -186,9 +195,9 @@ def test_a_partial_tree_is_evidence_only_about_what_it_holds(cli, root, tmp_path
         ("nodes/0", ["capture", "--out", "c"]),
     ],
 )
-def test_a_root_with_nothing_in_it_is_refused(cli, tmp_path, folder, command):
+def test_a_root_with_nothing_in_it_is_refused(call, tmp_path, folder, command):
     (tmp_path / "empty" / folder).mkdir(parents=True)
-    result = cli(*command, "--root", "empty")
+    result = call(*command, "--root", "empty")
     assert result.returncode == 2
     assert re.match("empty: there is nothing to (compare|capture) here", result.stderr)
     assert not (tmp_path / "c").exists()

@@ -35,7 +35,7 @@ def remove(entry, _):
 def lines_of(entry):
     """Scenery's lines aside, the keyed lines of a file that has several."""
     text = entry.content.decode(errors="replace")
-    lines = [m for m in KEYED.finditer(text) if not re.search(HELPERS, m[1])]
+    lines = [m for m in KEYED.finditer(text) if not re.match(f"{HELPERS}|GPU Firmware", m[0])]
     is_data = entry.kind is Kind.FILE and not entry.mode & 0o111 and entry.path not in PRIVATE
     return lines if is_data and len(lines) > 1 else []
 

@@ -74,10 +74,10 @@ def test_a_recording_replays_and_its_drift_is_explained(name, recording, need_pr
     assert {line.split()[0] for line in listed.splitlines()} == {str(gpu.pci) for gpu in gpus}
 
 
-def test_files_replay_as_they_were_found(cli, recording, tmp_path):
+def test_files_replay_as_they_were_found(call, recording, tmp_path):
     tree = recording("rx9070xt")
-    assert cli("capture", "--root", tree, "--out", "c.json").returncode == 0
-    assert cli("render", "c.json", "replay").returncode == 0
+    assert call("capture", "--root", tree, "--out", "c.json").returncode == 0
+    assert call("render", "c.json", "replay").returncode == 0
     for name in ("uevent", "pp_dpm_sclk", "hwmon/hwmon5/power1_cap", "gpu_od/fan_ctrl/fan_curve"):
         replayed = tmp_path / "replay/sys/class/drm/card1/device" / name
         assert replayed.read_bytes() == (tree / "card1/device" / name).read_bytes()

@@ -101,6 +101,21 @@ def test_a_suspended_card_refuses_its_sensors_but_not_its_memory(root):
     assert not tree.entry(f"{CARD}/mem_info_vram_total").read_fault
 
 
+@pytest.mark.parametrize(
+    ("model", "caches", "per_array"),
+    [("mi210", 217, 14), ("{extends: rx6700xt, compute_units: 28}", 62, 8)],
+)
+def test_caches_are_those_of_a_recorded_mi210_and_w6600m(root, model, caches, per_array):
+    found = root(f"{{gpus: [{{model: {model}}}]}}").properties(1)
+    assert (found["caches_count"], found["cu_per_simd_array"]) == (caches, per_array)
+
+
+def test_a_lost_nvidia_card_keeps_its_name_and_uuid(root):
+    tree = root("{gpus: [{model: t4, state: lost, pci: '03:00.0'}]}")
+    text = tree.text("/proc/driver/nvidia/gpus/0000:03:00.0/information")
+    assert "Model: \t\t Tesla T4\n" in text and "GPU-?" not in text and "GPU Firmware: \t " in text
+
+
 def test_a_lost_card_reads_as_all_ones(root):
     tree = root("{gpus: [w7900], faults: {gpu 0: lost}}")
     assert set(tree.entry(f"{CARD}/config").content) == {0xFF}

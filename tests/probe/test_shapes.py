@@ -167,5 +167,7 @@ def test_amd_on_wsl_is_usable_only_with_its_bridge(name, usable):
     assert [(gpu.gfx, gpu.usable) for gpu in runner(name).gpus] == [("gfx1151", usable)]
 
 
-def test_a_lost_gpu_is_told():
-    assert "GPU is lost" in runner("nvidia-lost").problems[0]
+def test_a_lost_gpu_is_told_and_the_other_is_kept():
+    found = runner("nvidia-lost")
+    assert [gpu.index for gpu in found.usable_gpus] == [0]
+    assert "device handle for GPU1: 0000:2F:00.0" in found.problems[0]

@@ -13,6 +13,8 @@ from e2e_harness.machine.render import render
 
 CSV = "--format=csv,noheader"
 MI300X_IN = "{extends: mi300x-x1, %s}"
+RHEL = "{os: rhel-9, gpus: [mi210]}"
+OLDER_LOST = "{extends: nvidia-lost, driver: {nvidia: {version: 535.183.01}}}"
 L40S_IN = "{extends: l40s, %s}"
 ADAPTERS = "Get-CimInstance -ClassName Win32_VideoController"
 
@@ -100,7 +102,32 @@ def test_the_kernel_tools_agree_with_proc(ask, machine_of, name):
             r"^\[N/A\], \[Insufficient Permissions\]\n$",
         ),
         ("nvidia-mismatch", "nvidia-smi -L", 18, "^Failed to .* mismatch\nNVML library version"),
-        ("nvidia-lost", "nvidia-smi", 15, "^Unable to determine the device handle.*GPU is lost"),
+        (OLDER_LOST, "nvidia-smi", 15, "^Unable to determine the device handle.*GPU is lost"),
+        (OLDER_LOST, "nvidia-smi -L", 15, "^GPU 0.*for gpu 0000:2F:00.0: Unknown Error\n$"),
+        (
+            "nvidia-lost",
+            f"nvidia-smi --query-gpu=index {CSV}",
+            15,
+            "^Unable to determine the device handle for GPU1: 0000:2F:00.0: Unknown Error\n0\n$",
+        ),
+        ("nvidia-lost", "nvidia-smi -i 1", 6, "Unknown Error\nNo devices were found\n$"),
+        ("mi300x-x1", "dmesg", 0, r"Initialized amdgpu 3\.57\.0 20150101 for 0000:"),
+        ("mi300x-x1", "modinfo -F vermagic amdgpu", 0, " SMP preempt mod_unload modversions \n$"),
+        (
+            "{gpus: [{model: mi300x, unique_id: 0xfedcba9876543210, partition: dpx}], rocm: 6.4.1}",
+            "amd-smi list -g 1",
+            0,
+            "UUID: feff74a1-0000-1000-80dc-ba9876543210",
+        ),
+        (
+            RHEL,
+            "rpm -q amdgpu-dkms-6.12.12 amdgpu-dkms.x86_64",
+            0,
+            "^(amdgpu-dkms-6.12.12-1.x86_64\n){2}$",
+        ),
+        (RHEL, "rpm -qi amdgpu-dkms rpm", 0, "dkms\nEpoch       : 1\nVersion.*: rpm\nVersion"),
+        (RHEL, "rpm -ql amdgpu-dkms", 0, r"^\(contains no files\)\n$"),
+        ("{os: sles-15}", "rpm -E %{?rhel}", 0, "^\n$"),
         ("nvidia-lost", "nvidia-smi -i 0 -q -d memory", 0, "Total +: 81559 MiB"),
         ("nvidia-lost", "journalctl -kb -p warning -g Xid", 0, "79, GPU has fallen off the bus"),
         ("h100-x8", f"nvidia-smi {CSV} -i 7,1 --query-gpu=index,count", 0, "^7, 8\n1, 8\n$"),
@@ -165,6 +192,10 @@ def test_masks_act_only_on_rocminfo(ask):
             "GPU\tOK\r\n" * 2,
         ),
         (f"{ADAPTERS} | select -First 1 Status | ConvertTo-Json -Compress", '{"Status":"OK"}\r\n'),
+        (
+            "gcim Win32_Processor | select NumberOfCores",
+            f"\r\nNumberOfCores\r\n{'-' * 13}\r\n{8:>13}\r\n\r\n\r\n",
+        ),
         (f"{ADAPTERS} | Remove-CimInstance", None),
         (f"{ADAPTERS} | % {{ $_.Colour }}", None),
         ("Get-Process", None),

@@ -10,7 +10,7 @@ import pytest
 
 from e2e_harness import simulate
 from e2e_harness.fake_tools.answers import answer, known_calls, matches
-from e2e_harness.inputs.errors import BadInput, NotSimulated
+from e2e_harness.inputs.errors import NotSimulated
 
 AWKWARD = [
     "",
@@ -202,11 +202,6 @@ def test_the_general_faults(tree):
     assert tools.run("uname") == ("Linux\n", "", 0) and time.monotonic() - start >= 0.3
     with pytest.raises(FileNotFoundError):
         tools.run("dmesg")
-
-
-def test_a_fault_on_an_unknown_field_is_bad_input(tree):
-    with pytest.raises(BadInput, match=r'Did you mean "power\.draw"'):
-        tree("{extends: l40s, faults: {nvidia-smi: {not-available: [power.drew]}}}")
 
 
 def test_a_loop_prints_its_header_once_and_dies_of_a_closed_pipe(tree):

@@ -63,7 +63,13 @@ mi210:
   memory_clock: 1600
   power_cap: 300
   vbios: 113-D67301-063
-  kfd: {max_waves_per_simd: 8}
+  kfd:
+    max_waves_per_simd: 8
+    cu_per_simd_array: 14
+    num_sdma_xgmi_engines: 3
+    fw_version: 92
+    debug_prop: 470
+    sdma_fw_version: 9
 
 mi300x:
   vendor: amd
@@ -476,7 +482,7 @@ h200:
     2g.35gb: [33280 MiB, 32]
     3g.71gb: [71424 MiB, 60]
     4g.71gb: [71424 MiB, 64]
-    7g.141gb: [143104 MiB, 132]
+    7g.141gb: [143360 MiB, 132]
 
 l40s:
   vendor: nvidia

@@ -1,0 +1,47 @@
+"""The fields that the -smi tools report, which a `not-available` fault may name."""
+
+import os
+import re
+from functools import cache
+from typing import NamedTuple
+
+READINGS = ("clocks", "fan", "memory", "power", "temperature", "utilization")
+_TABLE = os.path.join(os.path.dirname(__file__), "data", "nvidia_fields.txt")
+
+
+class Field(NamedTuple):
+    name: str
+    unit: str
+    value: str
+
+
+def may_lack(tool: str) -> list[str]:
+    """Whole kinds of reading; of nvidia-smi, also single fields."""
+    return [*READINGS, *(nvidia_field_names() if tool == "nvidia-smi" else ())]
+
+
+@cache
+def nvidia_fields() -> dict[str, Field]:
+    """Every field of `nvidia-smi --query-gpu`, by each of its names in lower case."""
+    with open(_TABLE, encoding="utf-8") as file:
+        rows = [line.split("|") for line in file if line.strip() and not line.startswith("#")]
+    found: dict[str, Field] = {}
+    for pattern, unit, value, *aliases in (map(str.strip, row) for row in rows):
+        for name in expand(pattern):
+            older = name.replace("clocks_event_reasons.", "clocks_throttle_reasons.")
+            found |= {key.lower(): Field(name, unit, value) for key in (name, older, *aliases)}
+    return found
+
+
+def nvidia_field_names() -> list[str]:
+    """The proper names alone."""
+    return list(dict.fromkeys(field.name for field in nvidia_fields().values()))
+
+
+def expand(pattern: str) -> list[str]:
+    """`a.{b,c}` is `a.b` and `a.c`."""
+    match = re.search(r"\{(.*?)\}", pattern)
+    if not match:
+        return [pattern]
+    choices = (pattern.replace(match[0], choice, 1) for choice in match[1].split(","))
+    return [name for choice in choices for name in expand(choice)]
