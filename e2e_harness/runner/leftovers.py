@@ -24,6 +24,8 @@ from e2e_harness.sandbox.processes import (
 )
 from e2e_harness.sandbox.runs import MARK, Run
 
+ENDING_SECONDS = 2 * GRACE_SECONDS  # the longest that a scenario and its programs can resist
+
 _POLL_SECONDS = 0.01
 
 

@@ -20,13 +20,13 @@ from e2e_harness.runner.cluster.link import Link, SchedulerLost
 from e2e_harness.runner.cluster.roster import ROLL_CALL_SECONDS, Roster, cancel
 from e2e_harness.runner.cluster.routing import Node, merge_plans, merge_platforms, why_unmet
 from e2e_harness.runner.job import Job
+from e2e_harness.runner.leftovers import ENDING_SECONDS
 from e2e_harness.runner.placement import Placer
 from e2e_harness.runner.pool import Lease, Queue
 from e2e_harness.runner.supervisor import INTERRUPTED
-from e2e_harness.sandbox.processes import GRACE_SECONDS
 
 _MOST_LOSSES = 3  # then the scenario is the likely cause, and is kept from the other workers
-_STOPPING_SECONDS = 5
+_STOPPING_SECONDS = ENDING_SECONDS + 3
 _REPLACEMENT_SECONDS = 10  # for a nanny to bring back the only worker that could run something
 
 
@@ -111,7 +111,7 @@ class ClusterBackend:
             if node.member.address not in members or node.hold.done():
                 self._lose(node, "it left the cluster")
         # A newcomer may get a lost worker's GPUs, so that one's scenarios must have ended.
-        if not self._stopping and time.monotonic() - self._last_loss > GRACE_SECONDS + 1:
+        if not self._stopping and time.monotonic() - self._last_loss > ENDING_SECONDS + 1:
             self._news += map(str, self._roster.admit(members))
         if joined := set(self._roster.nodes.values()) - before:
             self._news += [f"Worker {node} joined" for node in joined]
