@@ -161,6 +161,8 @@ def _outcome(tree: Tree, channel: str, pin: Pin | None) -> RuntimeKey | None:
     if pin and runtime is None:
         raise HarnessError(f"the install succeeded, yet the pinned {pin} is not in {tree.runtimes}")
     say("prewarm", f"{runtime.text if runtime else 'no runtime'} is active in {tree.runtimes}")
+    if runtime and runtime.channel != channel:
+        warn("prewarm", f"that is not the {channel} channel; give each channel a folder of its own")
     return runtime
 
 

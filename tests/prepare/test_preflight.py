@@ -20,7 +20,8 @@ def second_is_busy(model, used, **more):
 
 
 def amd(**more):
-    return second_is_busy("mi300x", "184 GiB", rocm="6.4.1", **more)
+    """Each description is written to disk once, and a W7900 takes half the time of an MI300X."""
+    return second_is_busy("w7900", "40.5 GiB", rocm="6.4.1", **more)
 
 
 def run(machine, *args, env=None):
@@ -32,7 +33,7 @@ def run(machine, *args, env=None):
 @pytest.mark.parametrize(
     ("machine", "source", "mask"),
     [
-        (amd(), "amd-smi", "ROCR_VISIBLE_DEVICES"),
+        (second_is_busy("mi300x", "184 GiB", rocm="6.4.1"), "amd-smi", "ROCR_VISIBLE_DEVICES"),
         (amd(tools={"amd-smi": "absent"}), "rocm-smi", "HIP_VISIBLE_DEVICES"),
         (amd(tools={"amd-smi": "absent", "rocm-smi": "real"}), "rocm-smi", "ROCR_VISIBLE_DEVICES"),
         (amd(tools={"amd-smi": "absent", "rocm-smi": "absent"}), "sysfs", "CUDA_VISIBLE_DEVICES"),
@@ -73,13 +74,14 @@ def test_it_waits_until_the_memory_is_free():
         waiting = host.start([*PREFLIGHT, "--ceiling=60", "--interval=0.1"])
         while "waiting for GPU 1" not in waiting.stdout:
             assert host.run(["sleep", "0.05"]) and waiting.exit_status is None
-        host.change({"gpus": [{"model": "mi300x", "count": 3}]})
+        host.change({"gpus": [{"model": "w7900", "count": 3}]})
         waiting.wait(60)
         assert waiting.exit_status == 0
 
 
 def only_rocm_smi(**answer):
-    return amd(tools={"amd-smi": "absent", "rocm-smi": [{"args": ["..."], **answer}]})
+    tools = {"amd-smi": "absent", "rocm-smi": [{"args": ["..."], **answer}]}
+    return amd(tools=tools, gpus=[{"model": "w7900"}])
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,11 @@ def test_install_then_reuse_then_update(prewarm, index, tmp_path):
     assert f"{KEY}7-14-0 is active" in said
 
 
+def test_a_reuse_that_leaves_another_channel_active_warns(prewarm):
+    assert "warning" not in prewarm()[2] + prewarm("--channel=nightly")[2]
+    assert "warning: prewarm: that is not the release channel" in prewarm()[2]
+
+
 def test_a_pin_is_installed_and_never_updated(prewarm):
     pin = ["--version", "7.12.0"]
     assert prewarm(*pin)[:2] == (0, [[*INSTALL, *pin], PRUNE])
