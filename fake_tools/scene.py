@@ -1,16 +1,16 @@
 """Where a running stand-in finds its scenario's machine and state."""
 
 import os
-import pickle
 from pathlib import Path
 
 from e2e_harness.machine.model import Machine
+from e2e_harness.machine.running import BIN as BIN
+from e2e_harness.machine.running import FOLDER as FOLDER
+from e2e_harness.machine.running import HOST_ROOT as HOST_ROOT
+from e2e_harness.machine.running import MACHINE as MACHINE
+from e2e_harness.machine.running import STATE as STATE
+from e2e_harness.machine.running import machine_in
 
-FOLDER = "/run/e2e-harness"
-BIN = f"{FOLDER}/bin"
-STATE = f"{FOLDER}/state"
-MACHINE = f"{FOLDER}/machine.pickle"
-HOST_ROOT = "E2E_HOST_ROOT"
 SCRIPT_START = "#!/bin/sh\n# An e2e-harness stand-in.\n"
 
 
@@ -22,10 +22,9 @@ def host_root() -> str:
 def current_machine() -> Machine | None:
     """The machine as it is now, faults included, or None outside a scenario."""
     try:
-        machine: Machine = pickle.loads(Path(host_root() + MACHINE).read_bytes())
+        return machine_in(host_root())
     except FileNotFoundError:
         return None
-    return machine
 
 
 def state_folder() -> Path:

@@ -63,7 +63,7 @@ def run_attached(
                 print(f"e2e-harness: {note}", file=sys.stderr)
     except BadInput:
         raise
-    except (HarnessError, NotSimulated) as error:
+    except (HarnessError, NotSimulated, OSError) as error:
         print(f"e2e-harness: {error}", file=sys.stderr)
         return error.status if isinstance(error, CannotStart) else ExitStatus.HARNESS_FAILED
     return status

@@ -46,6 +46,9 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by our caller: no other file may get its number
+            setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -58,10 +61,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return ExitStatus.INTERRUPTED
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritten_output()  # the reader has left, as `head` does
+        return ExitStatus.FAILED
+    except OSError as error:  # a full disk, most often
+        print(f"e2e-harness: {error}", file=sys.stderr)
+        _drop_unwritten_output()
         return ExitStatus.FAILED
     return status
+
+
+def _drop_unwritten_output() -> None:
+    """Or Python would fail on it again as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -102,9 +116,13 @@ def _run(name: str, command: ModuleType, words: list[str]) -> int:
     command.configure(parser)
     # Only the first `--` is ours, but argparse would drop one from the user's command too.
     first = words.index("--") if "--" in words else len(words)
-    args = parser.parse_args(
+    args, strays = parser.parse_known_args(
         ["\0" if word == "--" and at > first else word for at, word in enumerate(words)]
     )
+    if strays:
+        needs_dashes = "command" in args and "--" not in words
+        hint = "\nPut -- before the command." if needs_dashes else ""
+        parser.error(f"unrecognized arguments: {' '.join(strays)}{hint}")
     for value in vars(args).values():
         if isinstance(value, list):
             value[:] = ["--" if word == "\0" else word for word in value]

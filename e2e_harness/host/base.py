@@ -18,6 +18,7 @@ from e2e_harness.host.loopback import Loopback
 from e2e_harness.inputs.errors import BadInput, HarnessError, NotSimulated, quoted
 from e2e_harness.inputs.located import Node
 from e2e_harness.inputs.settings import Settings
+from e2e_harness.inputs.text import for_the_os
 from e2e_harness.inputs.variables import expand
 from e2e_harness.sandbox.launch import Launch
 
@@ -40,15 +41,15 @@ class Host(Loopback, ABC):
         self.settings = settings
         self.env: dict[str, str] = {}
         self.history: list[Command] = []
-        self._notes: list[str] = []
         self.watched_logs: list[str] = []  # globs, whose last lines a failure shows
-        self._own_env: dict[str, str] = {}
-        self._first_env: dict[str, str] = {}
-        self._closing = ExitStack()
+        self._notes: list[str] = []
+        self._own_env: dict[str, str] = {}  # the part of `env` that is not inherited
+        self._first_env: dict[str, str] = {}  # `env` before the scenario changed it
+        self._calls_at_close: list[Call] | None = None  # None while the host is open
         self._folder = ScenarioFolder(settings, artifacts)
-        self._closing.callback(self._folder.remove)
-        self._calls_at_close: list[Call] | None = None
         self.state = self._folder.path / "state"
+        self._closing = ExitStack()
+        self._closing.callback(self._folder.remove)
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +57,7 @@ class Host(Loopback, ABC):
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             self.close()
-        except NotSimulated as gap:
+        except (NotSimulated, HarnessError) as gap:
             if error is None:
                 raise
             error.add_note(str(gap))
@@ -144,7 +145,7 @@ class Host(Loopback, ABC):
 
     def calls(self, tool: str | None = None) -> list[Call]:
         """The calls to a stand-in, or to all of them, oldest first."""
-        calls = read_calls(self.state) if self._calls_at_close is None else self._calls_at_close
+        calls = self._read_calls() if self._calls_at_close is None else self._calls_at_close
         return [call for call in calls if tool in (None, call.tool)]
 
     def unplanted(self) -> list[Call]:
@@ -156,7 +157,7 @@ class Host(Loopback, ABC):
 
     def absolute(self, path: str | os.PathLike[str]) -> str:
         """The path as a program would spell it in full. `~` is its home, and `%` the fixtures."""
-        text = os.fspath(path)
+        text = for_the_os(os.fspath(path))
         first, _, rest = text.partition("/")
         if first == "%":
             if not self.settings.fixtures:
@@ -178,7 +179,9 @@ class Host(Loopback, ABC):
         content = data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data
         target = self.path(path)
         if not self.may_write(target):
-            self.change({"files": {self.absolute(path): _as_description(content, mode)}})
+            from e2e_harness.host.wording import file_description
+
+            self.change({"files": {self.absolute(path): file_description(content, mode)}})
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
@@ -214,11 +217,9 @@ class Host(Loopback, ABC):
 
     def reproduce(self, command: Command) -> str:
         """A shell line that runs the command again, with the variables that the scenario set."""
-        unset = [
-            word for name in self._first_env if name not in command.env for word in ("-u", name)
-        ]
-        set_ = [f"{k}={v}" for k, v in command.env.items() if self._first_env.get(k) != v]
-        return shlex.join([*(["env", *unset, *set_] if unset or set_ else []), *command.argv])
+        from e2e_harness.host.wording import command_line
+
+        return command_line(command, self._first_env)
 
     def close(self) -> None:
         """End all that was started. Raises NotSimulated if a stand-in lacked an answer."""
@@ -227,11 +228,13 @@ class Host(Loopback, ABC):
         with self._closing:
             self._calls_at_close = []
             self._sandbox.close()
-            self._calls_at_close = read_calls(self.state)
-            self._gather_notes()
             self._folder.keep_output_while(self.history)
+            self._gather_notes()
+            self._calls_at_close = self._read_calls()
         if unplanted := self.unplanted():
-            raise _not_simulated(unplanted)
+            from e2e_harness.host.wording import unanswered
+
+            raise NotSimulated(unanswered(unplanted))
 
     def _set_env(self, own: Mapping[str, str]) -> None:
         self._own_env = {**own, **environment.of_suite(self.settings, own)}
@@ -242,28 +245,11 @@ class Host(Loopback, ABC):
         if text not in self._notes:
             self._notes.append(text)
 
+    def _read_calls(self) -> list[Call]:
+        return read_calls(self.state)
+
     def _gather_notes(self) -> None:
         """Note what has happened in the sandbox."""
 
     def _before_start(self, launch: Launch) -> None:
         """Make ready what this command needs."""
-
-
-def _as_description(content: bytes, mode: int | None) -> dict[str, str]:
-    from base64 import b64encode
-
-    file = {} if mode is None else {"mode": f"{mode:04o}"}
-    try:
-        return {"text": content.decode(), **file}
-    except UnicodeDecodeError:
-        return {"base64": b64encode(content).decode(), **file}
-
-
-def _not_simulated(calls: Sequence[Call]) -> NotSimulated:
-    from e2e_harness.fake_tools.host_tool import how_to_plant
-
-    listed = "".join(f"    {line}\n" for line in dict.fromkeys(map(str, calls)))
-    return NotSimulated(
-        f"not simulated: the program made calls that have no answer, and got exit 127:\n{listed}"
-        + how_to_plant(calls[0].tool, calls[0].args).rstrip()
-    )

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.inputs.variables import expand
+from e2e_harness.machine.running import HOST_ROOT
 
 # They describe the caller's machine, and so would contradict a simulated one.
 _MACHINE_PREFIXES = ("HSA_", "HIP_", "ROCR_", "CUDA_", "NVIDIA_", "WSL", "KUBERNETES_")
@@ -15,14 +16,7 @@ _MACHINE_NAMES = frozenset(
     {
         *("ROCM_PATH", "ROCM_HOME", "ROCM_ROOT", "ROCM_SDK_ROOT", "ROCM_VERSION"),
         *("GPU_DEVICE_ORDINAL", "PYTORCH_ROCM_ARCH", "HCC_AMDGPU_TARGET", "AMDGPU_TARGETS"),
-        *(
-            "GPU_TARGETS",
-            "ROCM_TARGET_LST",
-            "ZE_AFFINITY_MASK",
-            "container",
-            "HOSTNAME",
-            "E2E_HOST_ROOT",
-        ),
+        *("GPU_TARGETS", "ROCM_TARGET_LST", "ZE_AFFINITY_MASK", "container", "HOSTNAME", HOST_ROOT),
     }
 )
 # They lead to the caller's own folders and session.

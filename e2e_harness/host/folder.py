@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from e2e_harness.inputs.errors import HarnessError
-from e2e_harness.inputs.folders import remove_tree
+from e2e_harness.inputs.folders import can_hold_programs, remove_tree
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.sandbox.launch import write_launcher
 from e2e_harness.sandbox.runs import current_run
@@ -35,15 +35,26 @@ class ScenarioFolder:
                 if not folder.exists():
                     folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
+            self.remove()
             raise HarnessError(f"cannot make {error.filename}: {error.strerror}") from None
 
     def programs(self) -> Path:
         """A folder with a launcher for each of the suite's programs."""
         folder = self.path / "programs"
         folder.mkdir(exist_ok=True)
+        if self._settings.programs:
+            self.check_can_hold_programs()
         for name, program in self._settings.programs.items():
             write_launcher(folder / name, program.argv)
         return folder
+
+    def check_can_hold_programs(self) -> None:
+        """Or PATH would lead past ours, to any other program of the same name."""
+        if not can_hold_programs(self.path):
+            raise HarnessError(
+                f"a scenario's folder holds programs, but {self.path.parent} is mounted noexec.\n"
+                "Set E2E_RUNS_DIR to a folder whose programs may run."
+            )
 
     def may_write(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))

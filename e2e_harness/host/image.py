@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import e2e_harness.fake_tools
+from e2e_harness.inputs.errors import Location
 from e2e_harness.inputs.folders import remove_tree
 from e2e_harness.inputs.located import Node, parse_yaml
-from e2e_harness.inputs.text import read_text
-from e2e_harness.machine import cache
+from e2e_harness.inputs.text import for_the_os, read_text
+from e2e_harness.machine import cache, running
 from e2e_harness.machine.entries import Entry, Kind, write_tree
 from e2e_harness.sandbox import layout
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
 
 Spec = str | os.PathLike[str] | Node | Mapping[str, Any]
+FROM_CODE = Location("<description>")  # of one that is in no file
 
 
 class Facts(NamedTuple):
@@ -49,8 +51,7 @@ class Image:
         self.facts: Facts = _load(lease.folder / "facts")
 
     def machine(self) -> "Machine":
-        machine: Machine = _load(Path(f"{self.tree}{layout.MACHINE_FILE}"))
-        return machine
+        return running.machine_in(str(self.tree))
 
     def entries(self) -> list[Entry]:
         return list(_load(self.lease.folder / "entries"))
@@ -86,7 +87,7 @@ def image_for(spec: "Spec | Machine", base: Path) -> Image:
 
 def as_description(spec: str) -> Node | None:
     """A description that stands in place of a name, as in `exec '{gpus: [...]}'`."""
-    return parse_yaml(spec, "<description>") if spec.lstrip().startswith("{") else None
+    return parse_yaml(spec, FROM_CODE.file) if spec.lstrip().startswith("{") else None
 
 
 def remembered_yaml(path: Path) -> Node:
@@ -133,8 +134,13 @@ def _entries(machine: "Machine") -> list[Entry]:
     from e2e_harness.fake_tools.stand_ins import stand_ins
     from e2e_harness.machine.render import render
 
-    itself = Entry(layout.MACHINE_FILE, Kind.FILE, content=pickle.dumps(machine))
-    return layout.with_mount_points([*render(machine), *stand_ins(machine), itself])
+    itself = Entry(running.MACHINE, Kind.FILE, content=pickle.dumps(machine))
+    rendered = [
+        entry if entry.path.isascii() else entry._replace(path=for_the_os(entry.path))
+        for entry in render(machine)
+    ]
+    layout.refuse_clashes(rendered)
+    return layout.with_mount_points([*rendered, *stand_ins(machine), itself])
 
 
 def _facts(machine: "Machine", grafts: list[Entry]) -> Facts:
@@ -167,7 +173,8 @@ def _code() -> str:
     package, tools = e2e_harness.__path__[0], e2e_harness.fake_tools.__path__[0]
     folders = [tools, *(f"{package}/{name}" for name in ("host", "inputs", "machine", "sandbox"))]
     stamps = sorted(stamp for folder in folders for stamp in _stamps(folder))
-    return cache.key_of(e2e_harness.__version__, sys.executable, sys.version, stamps)
+    interpreter = sys.executable, sys.version, sys.getfilesystemencoding()
+    return cache.key_of(e2e_harness.__version__, interpreter, stamps)
 
 
 def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:

@@ -12,10 +12,11 @@ from e2e_harness.host.command import Command
 from e2e_harness.host.simulated import SimulatedHost
 from e2e_harness.inputs.errors import Unsupported
 from e2e_harness.inputs.folders import remove_tree
+from e2e_harness.machine import running
 from e2e_harness.machine.entries import Entry, Kind
 from e2e_harness.sandbox import host_root
 from e2e_harness.sandbox.isolation import HOST_ROOT
-from e2e_harness.sandbox.layout import OWN, is_within
+from e2e_harness.sandbox.layout import is_within
 from e2e_harness.sandbox.supervised import Supervised
 
 _CANARY_SECONDS = 60
@@ -42,20 +43,21 @@ class HostRootHost(SimulatedHost):
 
     def _boot(self, attached: bool) -> None:
         folder = self._folder.path
+        self._folder.check_can_hold_programs()
         self.home, self.cwd, temporary = (str(folder / name) for name in ("home", "work", "tmp"))
         self._tree = host_root.HostRootTree(
             folder / "root", self._image.tree, self._image.entries()
         )
         self._lay(
             [
-                Entry(f"{OWN}/state", Kind.LINK, content=os.fsencode(self.state)),
+                Entry(running.STATE, Kind.LINK, content=os.fsencode(self.state)),
                 *(Entry(path, Kind.DIR, 0o755) for path in self.settings.scratch),
             ]
         )
         root = str(self._tree.root)
         own = {
             **dict.fromkeys(
-                filter(None, (host_root.VARIABLE, self.settings.host_root.variable)), root
+                filter(None, (running.HOST_ROOT, self.settings.host_root.variable)), root
             ),
             **dict.fromkeys((*environment.TEMPORARY, "XDG_RUNTIME_DIR"), temporary),
             "E2E_ARTIFACTS": str(self._folder.artifacts),
@@ -82,7 +84,7 @@ class HostRootHost(SimulatedHost):
         canary = self.history.pop()
         self._folder.keep_output_while([canary])
         if not (canary.out.contains(name) or canary.err.contains(name)):
-            variable = self.settings.host_root.variable or host_root.VARIABLE
+            variable = self.settings.host_root.variable or running.HOST_ROOT
             raise Unsupported(
                 f"the canary `{canary}` did not print the OS name that was planted in the tree, "
                 f"so the program ignores ${variable} and would be tested on the real machine.\n"

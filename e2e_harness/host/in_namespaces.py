@@ -11,9 +11,10 @@ from pathlib import Path
 import e2e_harness
 from e2e_harness.host.simulated import SimulatedHost
 from e2e_harness.machine.entries import Entry
+from e2e_harness.machine.running import STATE
 from e2e_harness.sandbox.isolation import NAMESPACES
 from e2e_harness.sandbox.launch import Launch
-from e2e_harness.sandbox.layout import DRIVER_LOG, OWN, Layout, on_this_host
+from e2e_harness.sandbox.layout import DRIVER_LOG, OWN, Layout, on_this_host, refuse_per_process
 from e2e_harness.sandbox.procfs import linked_proc_for
 from e2e_harness.sandbox.readable import paths_to_show
 from e2e_harness.sandbox.supervised import Supervised
@@ -43,7 +44,8 @@ class NamespacesHost(SimulatedHost):
         self._started: set[str] = set()
         own = {"XDG_RUNTIME_DIR": f"/run/user/{facts.uid}", "E2E_ARTIFACTS": f"{OWN}/artifacts"}
         self._set_simulated_env("", f"{OWN}/programs", own)
-        grafts = on_this_host(facts.grafts)
+        refuse_per_process(facts.grafts)
+        grafts = on_this_host(facts.grafts, self.home)
         if proc := linked_proc_for(grafts):
             self._closing.callback(proc.release)
         self._sandbox = Supervised(
@@ -58,12 +60,14 @@ class NamespacesHost(SimulatedHost):
                 shared={str(path): os.path.realpath(path) for path in self.settings.writable},
                 linked_proc=str(proc.folder / "proc") if proc else None,
                 answer_drivers=facts.has_amd_driver and os.environ.get("E2E_DRIVER_CALLS") != "0",
+                temporary=str(self._folder.path / "tmp"),
                 console=_terminal() if attached else None,
             )
         )
         self._notes += self._sandbox.notes
 
     def _lay(self, entries: Sequence[Entry]) -> None:
+        refuse_per_process(entries)
         self._sandbox.lay(entries)
 
     def _filter_path_again(self) -> None:
@@ -80,10 +84,9 @@ class NamespacesHost(SimulatedHost):
     def _writable(self) -> dict[str, str]:
         folder = self._folder.path
         places = {
-            "/tmp": folder / "tmp",
             self.home: folder / "home",
             self.cwd: folder / "work",
-            f"{OWN}/state": self.state,
+            STATE: self.state,
             f"{OWN}/artifacts": self._folder.artifacts,
         }
         if self.settings.programs:
@@ -100,15 +103,24 @@ class NamespacesHost(SimulatedHost):
             *(sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path), *e2e_harness.__path__),
             *filter(None, (settings.root, settings.fixtures, *settings.readable)),
             *(lease.folder for lease in self._path.leases),
+            *_callers_directory(),
         ]
-        with suppress(FileNotFoundError):
-            paths.append(os.getcwd())
         return paths_to_show(
             self._covered,
             paths=tuple(map(str, paths)),
             program_folders=tuple(self._path.originals),
             programs=(sys.executable, *(each.argv[0] for each in settings.programs.values())),
         )
+
+
+def _callers_directory() -> list[str]:
+    """Also as the shell spells it, if that is through a link."""
+    try:
+        real, spelled = os.getcwd(), os.environ.get("PWD", "")
+    except FileNotFoundError:
+        return []
+    through_link = spelled not in ("", real) and os.path.realpath(spelled) == real
+    return [real, spelled] if through_link else [real]
 
 
 def _terminal() -> str | None:

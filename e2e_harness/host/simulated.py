@@ -9,22 +9,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from e2e_harness.fake_tools.calls import Call
 from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
-from e2e_harness.host.image import Spec, as_description, change_between, image_for
-from e2e_harness.inputs.errors import Location
+from e2e_harness.host.image import FROM_CODE, Spec, change_between, image_for
+from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.inputs.folders import is_full
 from e2e_harness.inputs.located import Node, from_value
 from e2e_harness.inputs.settings import Settings, search_path
 from e2e_harness.machine.entries import Entry
-from e2e_harness.sandbox.layout import STAND_INS
+from e2e_harness.machine.running import BIN
 from e2e_harness.sandbox.runs import MARK
 from e2e_harness.sandbox.search_path import filtered_path
 
 if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
-
-_FROM_CODE = Location("<description>")
 
 
 class SimulatedHost(Host):
@@ -46,11 +46,9 @@ class SimulatedHost(Host):
         self._changes: list[Node] = []
         self.name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else "(described)"
         super().__init__(settings, artifacts)
-        with self._closing:
+        with self._closing:  # which undoes a boot that fails, unless `pop_all` is reached
             self._closing.callback(self._image.lease.release)
-            self._path = filtered_path(search_path(os.environ), self._facts.hidden_tools)
-            for lease in self._path.leases:
-                self._closing.callback(lease.release)
+            self._filter_path(search_path(os.environ))
             self._boot(attached)
             self._closing = self._closing.pop_all()
 
@@ -69,7 +67,7 @@ class SimulatedHost(Host):
     def change(self, description: Node | Mapping[str, Any]) -> None:
         from e2e_harness.machine.description import amend
 
-        fragment = from_value(description, _FROM_CODE)
+        fragment = from_value(description, FROM_CODE)
         changed = amend(self.machine, fragment)
         entries, facts = change_between(self.machine, changed)
         self._lay(entries)
@@ -80,7 +78,10 @@ class SimulatedHost(Host):
             self._filter_path_again()
 
     def reproduce(self, command: Command) -> str:
-        return f"e2e-harness exec {shlex.quote(self._spelled())} -- {super().reproduce(command)}"
+        from e2e_harness.host.wording import machine_argument
+
+        machine = machine_argument(self._spec, self._base, self._changes)
+        return f"e2e-harness exec {shlex.quote(machine)} -- {super().reproduce(command)}"
 
     @abstractmethod
     def _boot(self, attached: bool) -> None: ...
@@ -90,7 +91,7 @@ class SimulatedHost(Host):
 
     def _set_simulated_env(self, root: str, programs: str, own: Mapping[str, str]) -> None:
         facts = self._facts
-        first = [root + STAND_INS, programs] if self.settings.programs else [root + STAND_INS]
+        first = [root + BIN, programs] if self.settings.programs else [root + BIN]
         if not self.settings.programs.keys().isdisjoint(facts.stand_ins):
             first.reverse()  # the subject has a stand-in's name, and must not lose to it
         self._set_env(
@@ -107,33 +108,24 @@ class SimulatedHost(Host):
             }
         )
 
-    def _filter_path_again(self) -> None:
-        old = self._path
-        self._path = filtered_path(old.originals, self._facts.hidden_tools)
+    def _read_calls(self) -> list[Call]:
+        if is_full(self.state):
+            raise HarnessError(
+                f"the disk of {self.state} is full, so calls to stand-ins may have gone unlogged.\n"
+                "Free some space there, or set E2E_RUNS_DIR to another folder."
+            )
+        return super()._read_calls()
+
+    def _filter_path(self, folders: Sequence[str]) -> None:
+        self._path = filtered_path(folders, self._facts.hidden_tools)
         for lease in self._path.leases:
             self._closing.callback(lease.release)
+
+    def _filter_path_again(self) -> None:
+        """Other tools are to be hidden now. What the scenario has added to PATH stays."""
+        old = self._path
+        self._filter_path(old.originals)
         renamed = dict(zip(old.folders, self._path.folders, strict=True))
         for env in (self.env, self._own_env, self._first_env):
             if "PATH" in env:
                 env["PATH"] = ":".join(renamed.get(f, f) for f in env["PATH"].split(":"))
-
-    def _spelled(self) -> str:
-        """The machine as it is now, as one argument."""
-        import json
-
-        spec = self._spec
-        if isinstance(spec, str | os.PathLike) and not (inline := as_description(os.fspath(spec))):
-            file = self._base / spec
-            name = os.path.relpath(file) if file.is_file() else os.fspath(spec)
-            if not self._changes:
-                return name
-            description = from_value({"extends": name}, _FROM_CODE)
-        elif isinstance(spec, str | os.PathLike | Node | Mapping):
-            description = from_value(inline if isinstance(spec, str) else spec, _FROM_CODE)
-        else:
-            from e2e_harness.machine.description import describe
-
-            description = from_value(describe(spec), _FROM_CODE)
-        for fragment in self._changes:
-            description = fragment.merged_over(description)
-        return json.dumps(description.plain() or {}, ensure_ascii=False)

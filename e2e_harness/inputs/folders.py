@@ -26,6 +26,8 @@ def temporary_folder() -> Path:
 
 def private_folder(path: Path) -> Path:
     """Make the folder if need be, and refuse one that another user could have prepared."""
+    if os.pathsep in str(path):
+        raise HarnessError(f'{path} cannot be used: its "{os.pathsep}" would split it on PATH.')
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         found = path.lstat()
@@ -34,6 +36,19 @@ def private_folder(path: Path) -> Path:
     if sys.platform != "win32" and (found.st_uid != USER_ID or stat.S_ISLNK(found.st_mode)):
         raise HarnessError(f"{path} is a link, or belongs to another user. Remove it.")
     return Path(os.path.realpath(path))
+
+
+def can_hold_programs(folder: Path) -> bool:
+    """Hardened hosts mount /tmp or /home `noexec`, and a search of PATH passes those by."""
+    return sys.platform != "linux" or not os.statvfs(folder).f_flag & os.ST_NOEXEC
+
+
+def is_full(folder: Path) -> bool:
+    if sys.platform == "win32":
+        return False
+    disk = os.statvfs(folder)
+    blocks = disk.f_bavail if USER_ID else disk.f_bfree  # some are kept for root
+    return bool((disk.f_blocks and not blocks) or (disk.f_files and not disk.f_ffree))
 
 
 def remove_tree(path: str | os.PathLike[str]) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
-from e2e_harness.inputs.errors import quoted
+from e2e_harness.inputs.errors import HarnessError, quoted
 from e2e_harness.inputs.located import Node, load_yaml
+from e2e_harness.inputs.text import for_the_os
 from e2e_harness.inputs.variables import expand
 
 FILE_NAME = "e2e-harness.yaml"
@@ -106,7 +107,10 @@ def find_settings(
     start: str | os.PathLike[str] = ".", *, load: Callable[[Path], Node] = load_yaml
 ) -> Settings:
     """The settings in `start` or the nearest folder above it; with no file, the defaults."""
-    here = Path(os.path.abspath(start))
+    try:
+        here = Path(os.path.abspath(start))
+    except FileNotFoundError:
+        raise HarnessError("the current directory has been removed. Change to another.") from None
     for folder in (here, *here.parents):
         if os.path.isfile(folder / FILE_NAME):
             return _read(load(folder / FILE_NAME), folder)
@@ -154,7 +158,7 @@ def _passable(node: Node) -> Node:
 
 
 def _expanded(node: Node) -> str:
-    return expand(_passable(node).text(), os.environ, node.where)
+    return for_the_os(expand(_passable(node).text(), os.environ, node.where))
 
 
 def _path(node: Node, root: Path) -> Path:

@@ -16,9 +16,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from e2e_harness.inputs.errors import HarnessError
-from e2e_harness.inputs.folders import USER_ID, private_folder, remove_tree, temporary_folder
+from e2e_harness.inputs.folders import (
+    USER_ID,
+    can_hold_programs,
+    private_folder,
+    remove_tree,
+    temporary_folder,
+)
 
 MOST_BYTES = 2 * 2**30
+MOST_ENTRIES = 10_000  # most are tiny, and each new one has us look at them all
 _SIZE_FILE = "size"
 _UNFINISHED = ".unfinished-"
 _YOUNG_SECONDS = 60  # an unfinished folder this new may not be locked by its builder yet
@@ -51,15 +58,25 @@ def cache_folder() -> Path:
 @lru_cache
 def _first_usable(chosen: str | None, usual: str) -> Path:
     if chosen:
-        return private_folder(Path(chosen, f"user-{USER_ID}"))
-    base = Path(usual)
+        folder = private_folder(Path(chosen, f"user-{USER_ID}"))
+    else:
+        folder = _in_home(Path(usual)) or private_folder(temporary_folder() / "cache")
+    if not can_hold_programs(folder):
+        raise HarnessError(
+            f"the cache holds the stand-ins, but {folder} is mounted noexec.\n"
+            "Set E2E_CACHE_DIR to a folder whose programs may run."
+        )
+    return folder
+
+
+def _in_home(base: Path) -> Path | None:
     with suppress(HarnessError, OSError):
         nearest = next(folder for folder in (base, *base.parents) if folder.exists())
         if base.is_absolute() and nearest.stat().st_uid == USER_ID:
             folder = private_folder(base / "e2e-harness")
-            if os.access(folder, os.W_OK):
+            if os.access(folder, os.W_OK) and can_hold_programs(folder):
                 return folder
-    return private_folder(temporary_folder() / "cache")
+    return None
 
 
 def find(key: str) -> Lease | None:
@@ -130,9 +147,9 @@ def _prune(cache: Path) -> None:
             elif time.time() - used > _YOUNG_SECONDS:
                 _discard(folder)
     total = 0
-    for _, size, folder in sorted(finished, reverse=True):
+    for newer, (_, size, folder) in enumerate(sorted(finished, reverse=True)):
         total += size
-        if total > MOST_BYTES:
+        if total > MOST_BYTES or newer >= MOST_ENTRIES:
             _discard(folder)
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import e2e_harness
 
 _REQUESTS = 3  # the server's end of its socket, in its process
+_TOP_OF_STATUS = 256  # bytes
 
 
 class _Server(NamedTuple):
@@ -75,6 +76,7 @@ def _heritage() -> object:
     """What commands inherit, and a hook may have changed since the server was started."""
     import resource
 
-    os.umask(mask := os.umask(0o077))
+    with open("/proc/self/status", "rb", 0) as status:  # umask(2) would change it for all threads
+        mask = status.read(_TOP_OF_STATUS).partition(b"Umask:")[2].split()[:1]
     limits = [resource.getrlimit(each) for each in range(resource.RLIMIT_RTTIME + 1)]
     return os.geteuid(), os.getegid(), mask, limits, os.sched_getaffinity(0), os.nice(0)

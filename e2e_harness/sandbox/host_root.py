@@ -13,7 +13,6 @@ from e2e_harness.inputs.folders import remove_tree
 from e2e_harness.machine.entries import Entry, Kind, write_tree
 from e2e_harness.sandbox.layout import is_within
 
-VARIABLE = "E2E_HOST_ROOT"
 _SHARED = "/sys"  # nearly all of a machine's files: a link into the cache until it is changed
 
 

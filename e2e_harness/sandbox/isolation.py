@@ -9,6 +9,7 @@ from pathlib import Path
 
 from e2e_harness.inputs.errors import NotLinux, Unsupported, unknown
 from e2e_harness.inputs.settings import FILE_NAME, Settings
+from e2e_harness.machine import running
 
 VARIABLE = "E2E_ISOLATION"
 AUTO, NAMESPACES, HOST_ROOT = MODES = ("auto", "namespaces", "host-root")
@@ -57,9 +58,7 @@ def choose_isolation(settings: Settings, requested: str | None = None) -> str:
 def check_can_simulate() -> None:
     if sys.platform != "linux":
         raise NotLinux("simulated machines need Linux")
-    from e2e_harness.sandbox.layout import MACHINE_FILE
-
-    if os.path.exists(MACHINE_FILE):
+    if os.path.exists(running.MACHINE):
         raise Unsupported(
             "simulations do not nest, and this is one already.\n"
             "Here the harness takes it for the real machine: select only scenarios on that."

@@ -31,7 +31,8 @@ class CannotStart(HarnessError):
     @classmethod
     def because(cls, program: str, error: OSError) -> Self:
         if isinstance(error, FileNotFoundError):
-            return cls(f"{program}: command not found", NOT_FOUND)
+            hint = ". No shell runs it: for that, write sh -c '...'" if " " in program else ""
+            return cls(f"{program}: command not found{hint}", NOT_FOUND)
         return cls(f"{program}: {error.strerror}", NOT_EXECUTABLE)
 
 

@@ -1,9 +1,11 @@
 """A supervisor's process, from the fork to its exit."""
 
+import fcntl
 import gc
 import os
 import signal
 import socket
+import sys
 import warnings
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,6 +16,8 @@ from e2e_harness.sandbox.launch import NamespacesRefused
 from e2e_harness.sandbox.layout import Layout
 from e2e_harness.sandbox.spawning import RESET_SIGNALS
 from e2e_harness.sandbox.supervisor import Supervisor
+
+_FIRST_FREE = 3  # of the file numbers, after the standard streams
 
 
 class Orders(NamedTuple):
@@ -31,6 +35,10 @@ def fork_supervisor(harness: socket.socket, *, isolated: bool) -> int:
         if pid := namespaces.fork_init() if isolated else os.fork():
             return pid
     try:
+        if harness.fileno() < _FIRST_FREE:  # the harness was started with its streams closed
+            harness = socket.socket(
+                fileno=fcntl.fcntl(harness.detach(), fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE)
+            )
         _leave_the_parent(harness.fileno())
         with suppress(EOFError, ConnectionError):
             _supervise(harness)
@@ -57,11 +65,11 @@ def _supervise(harness: socket.socket) -> None:
         pid = int(os.readlink("/proc/self")) if orders.layout else os.getpid()
         supervisor = Supervisor(harness, orders.layout)
     except OSError as error:
-        channel.send(harness, NamespacesRefused(f"{error.filename}: {error.strerror}"))
+        channel.send(harness, (0, NamespacesRefused(f"{error.filename}: {error.strerror}")))
     except HarnessError as error:
-        channel.send(harness, error)
+        channel.send(harness, (0, error))
     else:
-        channel.send(harness, (pid, supervisor.notes))
+        channel.send(harness, (0, (pid, supervisor.notes)))
         supervisor.serve(harness_ended)
 
 
@@ -93,8 +101,10 @@ def _leave_the_parent(keep: int) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for number in RESET_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    os.closerange(3, keep)
+    os.closerange(_FIRST_FREE, keep)
     os.closerange(keep + 1, os.sysconf("SC_OPEN_MAX"))
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
+    if sys.__stderr__ is None:  # so number 2 is free, or one of the harness's own files
+        os.dup2(nothing, 2)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 CLONE_NEWNS = 0x00020000
@@ -28,6 +29,7 @@ PR_CAPBSET_DROP = 24
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
+_MFD_CLOEXEC = 0x1
 _MNT_DETACH = 0x2
 _UMOUNT_NOFOLLOW = 0x8
 _AT_FDCWD = -100
@@ -73,6 +75,11 @@ def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
 
 
+def memory_file() -> int:
+    """`os.memfd_create`, which Pythons that are built for old systems lack."""
+    return call("memfd_create", b"e2e-harness", _MFD_CLOEXEC)
+
+
 def fork_into(namespaces: int) -> int:
     """`os.fork`, with the child in new namespaces; -1 if the kernel refuses.
 
@@ -95,6 +102,23 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
     ):
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number), f"mount on {target}")
+
+
+def mount_tmpfs(target: str, mode: str = "755") -> None:
+    mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV, f"mode={mode}")
+
+
+def mount_overlay(target: str, layers: Sequence[str]) -> None:
+    """Show the folders `layers`, the first on top, as one read-only folder."""
+    opened = []
+    try:
+        for layer in layers:
+            opened.append(os.open(layer, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY))
+        lower = ":".join(f"/proc/self/fd/{each}" for each in opened)  # needs no escaping
+        mount("overlay", target, "overlay", MS_RDONLY | MS_NOSUID, f"lowerdir={lower}")
+    finally:
+        for each in opened:
+            os.close(each)
 
 
 def bind(source: str, target: str) -> None:

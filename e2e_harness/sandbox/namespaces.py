@@ -10,12 +10,14 @@ import fcntl
 import os
 import signal
 import socket
+import stat
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from e2e_harness.machine.entries import Entry, Kind
 from e2e_harness.sandbox import linux, procfs
 from e2e_harness.sandbox.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
-from e2e_harness.sandbox.view import View, mirror, mount_tmpfs
+from e2e_harness.sandbox.view import View, mirror
 
 _NAMESPACES = (
     linux.CLONE_NEWUSER
@@ -68,11 +70,13 @@ def build_root(layout: Layout, failing_file: Callable[[int, str], str]) -> View:
         in_etc = [entry for entry in layout.grafts if entry.path.startswith(f"{_BIG_FOLDER}/")]
         grafts = [e for e in layout.grafts if e not in in_etc and e.path not in (OWN, "/dev")]
         if in_etc:
-            grafts += view.overlay(_BIG_FOLDER, layout.tree, in_etc)
-        for entry in grafts:
-            view.lay(entry, layout.tree)
+            grafts += _overlay(_BIG_FOLDER, view.host + layout.tree, in_etc)
+        # What lies inside a shown folder waits for it, or would be covered by it.
+        inside_shown = tuple(f"{path}/" for path in layout.shown)
+        _lay(view, layout, grafts, lambda path: not path.startswith(inside_shown))
         for path, source in layout.shown.items():
             view.show(path, source)
+        _lay(view, layout, grafts, lambda path: path.startswith(inside_shown))
         for path, source in layout.shared.items():
             view.add_writable(path, source, ours=False)
     socket.sethostname(layout.hostname)
@@ -88,7 +92,7 @@ def _switch_root(layout: Layout) -> str:
     # First, so that every later bind of the host is read-only from the start.
     linux.set_read_only("/", recursive=True)
     root = "/sys"  # any folder will do that the mirror does not need
-    mount_tmpfs(root)
+    linux.mount_tmpfs(root)
     mirror("/", root, leave_out=_NEVER_MIRRORED)
     for name in _NEVER_MIRRORED:
         os.mkdir(f"{root}/{name}")
@@ -104,11 +108,38 @@ def _switch_root(layout: Layout) -> str:
     return f"/proc/self/fd/{host}"
 
 
+def _lay(view: View, layout: Layout, grafts: Sequence[Entry], due: Callable[[str], bool]) -> None:
+    for path, source in layout.writable.items():
+        if due(path):
+            view.add_writable(path, source, ours=True)
+    for entry in grafts:
+        if due(entry.path):
+            view.lay(entry, layout.tree)
+
+
+def _overlay(folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
+    """Lay a big folder's entries by one overlay, which beats opening it up.
+
+    Returns the entries that are still to be laid: all of them, if the kernel refuses, as it
+    does when the host has a mount below that folder.
+    """
+    whiteouts = STORE + folder
+    os.mkdir(whiteouts)
+    try:
+        for whiteout in (STORE + entry.path for entry in entries if entry.kind is Kind.ABSENT):
+            os.makedirs(os.path.dirname(whiteout), exist_ok=True)
+            os.mknod(whiteout, stat.S_IFCHR)
+        linux.mount_overlay(folder, (whiteouts, tree + folder, folder))
+    except OSError:
+        return list(entries)
+    return [e for e in entries if e.exclusive or e.read_fault or e.kind is Kind.DEVICE]
+
+
 def _lay_own_places(view: View, layout: Layout) -> None:
     view.add_tmpfs("/run")
     for place in (OWN, "/dev"):
         view.cover(place, view.host + layout.tree + place)
-    mount_tmpfs(STORE)
+    linux.mount_tmpfs(STORE)
     if layout.linked_proc:
         linux.bind("/proc", REAL_PROC)
         linux.bind(view.host + layout.linked_proc, "/proc")
@@ -121,6 +152,6 @@ def _lay_own_places(view: View, layout: Layout) -> None:
     linux.mount("devpts", "/dev/pts", "devpts", linux.MS_NOSUID | linux.MS_NOEXEC, options)
     view.add_tmpfs("/dev/shm", "1777")
     os.makedirs(f"/run/user/{layout.uid}", 0o700)
-    for path, source in layout.writable.items():
-        view.add_writable(path, source, ours=True)
+    if layout.temporary:
+        view.add_writable("/tmp", layout.temporary, ours=True)
     view.add_tmpfs("/var/tmp", "1777")

@@ -4,6 +4,7 @@ A folder that holds one is replaced by a cached folder of links to everything el
 """
 
 import os
+import sys
 from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,9 @@ def filtered_path(folders: Iterable[str], hidden: Collection[str]) -> FilteredPa
         except OSError:
             continue
         identity = (found.st_dev, found.st_ino, found.st_mtime_ns)
-        if identity in seen or is_host_gpu_software(folder):
+        # On WSL our own environment may well be on a Windows drive.
+        ours = folder == os.path.dirname(sys.executable)
+        if identity in seen or (is_host_gpu_software(folder) and not ours):
             continue
         seen.add(identity)
         result.originals.append(folder)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import _thread
 import errno
+import operator
 import os
 import signal
 from _queue import SimpleQueue
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.inputs.text import for_the_os
 from e2e_harness.sandbox import seccomp
 from e2e_harness.sandbox.launch import CannotStart, Launch
 
@@ -51,40 +54,57 @@ class TrappingThread:
                 self._done.put(error)
 
 
-def spawn(launch: Launch, streams: Sequence[int | str]) -> int:
+def spawn(launch: Launch, streams: Sequence[int | str], thread: TrappingThread | None) -> int:
     """Start the command. A stream is an open file, or the path of a terminal to open."""
     try:
         os.chdir(launch.cwd)
     except OSError as error:
         raise HarnessError(f"cannot start in {launch.cwd}: {error.strerror}") from None
+    program, *arguments = map(for_the_os, launch.argv)
+    start = partial(_start, launch, streams, thread.call if thread else operator.call)
+    try:
+        path = _find(program, launch.env.get("PATH", os.defpath))
+        try:
+            return start(path, [program, *arguments])
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            return start("/bin/sh", ["sh", path, *arguments])  # a script with no #! line
+    except OSError as error:
+        raise CannotStart.because(launch.argv[0], error) from None
+
+
+def _start(
+    launch: Launch,
+    streams: Sequence[int | str],
+    on_thread: Callable[[Callable[[], int]], int],
+    path: str,
+    argv: list[str],
+) -> int:
+    env = {name: for_the_os(value) for name, value in launch.env.items()}
     actions: list[tuple[Any, ...]] = [
         (os.POSIX_SPAWN_OPEN, number, stream, os.O_RDWR, 0)
         if isinstance(stream, str)
         else (os.POSIX_SPAWN_DUP2, stream, number)
         for number, stream in enumerate(streams)
     ]
-
-    def start(path: str, argv: Sequence[str]) -> int:
-        return os.posix_spawn(
-            path,
-            list(argv),
-            launch.env,
-            file_actions=actions,
-            setsid=not launch.attached,
-            setsigdef=RESET_SIGNALS,
-            setsigmask=(),
-        )
-
     try:
-        path = _find(launch.argv[0], launch.env.get("PATH", os.defpath))
-        try:
-            return start(path, launch.argv)
-        except OSError as error:
-            if error.errno != errno.ENOEXEC:
-                raise
-            return start("/bin/sh", ["sh", path, *launch.argv[1:]])  # a script with no #! line
-    except OSError as error:
-        raise CannotStart.because(launch.argv[0], error) from None
+        return on_thread(
+            lambda: os.posix_spawn(
+                path,
+                argv,
+                env,
+                file_actions=actions,
+                setsid=not launch.attached,
+                setsigdef=RESET_SIGNALS,
+                setsigmask=(),
+            )
+        )
+    except NotImplementedError:
+        # Imported here, and not on the thread: its reads may be trapped, while we wait for it.
+        from e2e_harness.sandbox.libc_spawn import spawn_in_session
+
+        return on_thread(lambda: spawn_in_session(path, argv, env, streams, RESET_SIGNALS))
 
 
 def _find(program: str, search_path: str) -> str:

@@ -29,8 +29,9 @@ class Supervised:
     def __init__(
         self, layout: Layout | None = None, *, unprivileged: bool = False, attached: bool = False
     ) -> None:
-        self._channel, theirs = socket.socketpair()
+        self._channel, theirs = channel.pair()
         self._asking = _thread.allocate_lock()
+        self._asked = 0  # the number of the latest request; the orders are 0
         self._processes: list[SupervisedProcess] = []
         with theirs:
             served = bool(layout) and fork_server.hand_over(theirs)
@@ -89,17 +90,24 @@ class Supervised:
 
     def ask(self, *request: object, files: Sequence[int] = ()) -> tuple[Any, list[int]]:
         with self._asking:
+            self._asked += 1
             try:
-                channel.send(self._channel, request, files)
+                channel.send(self._channel, (self._asked, *request), files)
             except OSError:
                 raise HarnessError(_GONE) from None
             return self._reply()
 
     def _reply(self) -> tuple[Any, list[int]]:
-        try:
-            value, files = channel.receive(self._channel)
-        except EOFError:
-            raise HarnessError(_GONE) from None
+        """The answer to the latest request. Those to interrupted ones are dropped."""
+        while True:
+            try:
+                (number, value), files = channel.receive(self._channel)
+            except EOFError:
+                raise HarnessError(_GONE) from None
+            if number == self._asked:
+                break
+            for file in files:
+                os.close(file)
         if isinstance(value, Exception):
             raise value
         return value, files

@@ -13,7 +13,7 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from e2e_harness.inputs.errors import HarnessError, Unsupported
 from e2e_harness.machine.entries import Entry
@@ -63,9 +63,7 @@ class Supervisor:
     def start(self, files: list[int], launch: Launch) -> Reply:
         job = Job(launch, files)
         try:
-            thread = self._threads.get(self._faults.need_trap)
-            work = partial(spawn, launch, job.streams)
-            pid = thread.call(work) if thread else work()
+            pid = spawn(launch, job.streams, self._threads.get(self._faults.need_trap))
         except BaseException:
             job.abandon()
             raise
@@ -89,7 +87,10 @@ class Supervisor:
     def lay(self, _: list[int], entries: Sequence[Entry]) -> Reply:
         with self._view.changing():
             for entry in entries:
-                self._view.lay(entry)
+                try:
+                    self._view.lay(entry)
+                except OSError as error:
+                    raise Unsupported(f"cannot change {entry.path}: {error.strerror}") from None
         if self._drivers:
             self._drivers.read_machine()
         self._prepare_traps()
@@ -133,13 +134,12 @@ class Supervisor:
             self._faults.answer(call)
 
     def _answer_harness(self) -> None:
-        request: tuple[Any, ...]
-        request, files = channel.receive(self._harness)
+        (number, request, *arguments), files = channel.receive(self._harness)
         try:
-            value, handed = getattr(self, request[0])(files, *request[1:])
+            value, handed = getattr(self, request)(files, *arguments)
         except (HarnessError, OSError, ValueError) as error:
             value, handed = error, []
-        channel.send(self._harness, value, handed)
+        channel.send(self._harness, (number, value), handed)
         for file in handed:
             os.close(file)
 

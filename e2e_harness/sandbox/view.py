@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from e2e_harness.inputs.folders import remove_tree
 from e2e_harness.machine.entries import Entry, Kind, write_entry
 from e2e_harness.sandbox import linux, procfs
 from e2e_harness.sandbox.layout import REAL_PROC, STAGE, STORE, is_within
@@ -24,9 +25,10 @@ class View:
         self.host = host
         self._failing_file = failing_file
         self._opened = {"/"}  # our own tmpfs mounts, read-only between changes
-        self._unsealed = {"/"}
+        self._unsealed = {"/"}  # those of them that the present change has made writable
         self._writable: set[str] = set()  # the scenario's folders, in which we simply write
-        self._sources: dict[str, str | None] = {}  # see `locate`
+        # Where the host's paths are shown: that path if it may be written, else None.
+        self._sources: dict[str, str | None] = {}
         self._stored = 0
 
     @contextmanager
@@ -57,34 +59,6 @@ class View:
             self._make_room(path)
             write_entry(entry, path)
 
-    def overlay(self, folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
-        """Lay a big folder's entries by one overlay, which beats opening it up.
-
-        Returns the entries that are still to be laid: all of them, if the kernel refuses, as it
-        does when the host has a mount below that folder.
-        """
-        hidden = [entry.path for entry in entries if entry.kind is Kind.ABSENT]
-        whiteouts = self._new_stored_path()
-        os.mkdir(whiteouts)
-        layers = []
-        try:
-            for path in hidden:
-                os.makedirs(
-                    os.path.dirname(whiteout := whiteouts + path[len(folder) :]), exist_ok=True
-                )
-                os.mknod(whiteout, stat.S_IFCHR)
-            for layer in (whiteouts, self.host + tree + folder, folder):
-                layers.append(os.open(layer, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY))
-            lower = ":".join(f"/proc/self/fd/{layer}" for layer in layers)  # needs no escaping
-            flags = linux.MS_RDONLY | linux.MS_NOSUID
-            linux.mount("overlay", folder, "overlay", flags, f"lowerdir={lower}")
-        except OSError:
-            return list(entries)
-        finally:
-            for each in layers:
-                os.close(each)
-        return [e for e in entries if e.exclusive or e.read_fault or e.kind is Kind.DEVICE]
-
     def cover(self, path: str, source: str) -> None:
         """Show `source` at `path`."""
         self._mount_point(path, is_folder=os.path.isdir(source))
@@ -94,7 +68,7 @@ class View:
         """An empty folder that the scenario may write."""
         path = _through_links(path)
         self._mount_point(path, is_folder=True)
-        mount_tmpfs(path, mode)
+        linux.mount_tmpfs(path, mode)
         self._writable.add(path)
 
     def add_writable(self, path: str, source: str, *, ours: bool) -> None:
@@ -113,12 +87,9 @@ class View:
             return
         if path in self._writable or path in self._opened:
             # Covering /tmp itself would take the scenario's own away: show what it holds.
-            for child in list(os.scandir(self.host + source)):
-                ordinary = child.is_dir(follow_symlinks=False) or child.is_file(
-                    follow_symlinks=False
-                )
-                if ordinary and not os.path.lexists(f"{path}/{child.name}"):
-                    self.show(f"{path}/{child.name}", f"{source}/{child.name}")
+            for name in _files_and_folders(self.host + source):
+                if not os.path.lexists(f"{path}/{name}"):
+                    self.show(f"{path}/{name}", f"{source}/{name}")
         elif not (os.path.exists(path) and os.path.samefile(path, self.host + source)):
             self.cover(path, self.host + source)
             self._sources[path] = None
@@ -126,7 +97,7 @@ class View:
     def locate(self, path: str) -> tuple[str, bool]:
         """Where `path` leads, and whether that is a path on the host rather than in this view."""
         path = os.path.realpath(path)
-        top = max((p for p in self._sources if is_within(path, p)), key=len, default="")
+        top = _nearest(self._sources, path)
         source = self._sources.get(top)
         return (source + path[len(top) :], True) if source else (path, False)
 
@@ -135,7 +106,12 @@ class View:
             self.cover(path, self.host + tree + entry.path)
             return
         self._make_folders(path)
-        if not entry.mode or not os.stat(path).st_mode & stat.S_IRUSR:
+        access = os.stat(path).st_mode & stat.S_IRWXU
+        if access == entry.mode & stat.S_IRWXU:
+            return
+        if self._in_writable(path):
+            os.chmod(path, entry.mode)
+        elif not entry.mode or not access & stat.S_IRUSR:  # elsewhere only a denial can be told
             self._open_up(path)
             os.chmod(path, entry.mode and 0o755)
 
@@ -158,20 +134,25 @@ class View:
             self._make_room(path)
             os.mkdir(path)
             if not self._in_writable(path):
-                mount_tmpfs(path)
+                linux.mount_tmpfs(path)
                 self._adopt(path)
 
     def _remove(self, path: str) -> None:
         if not os.path.lexists(path):
             return
         self._open_up(os.path.dirname(path), leave_out=os.path.basename(path))
+        # First of all, or what we remove below could be the host's own.
+        for mounted in (*(p for p in self._sources if is_within(p, path)), path):
+            while linux.unmount(mounted):
+                pass
         self._forget(path)
-        while linux.unmount(path):
-            pass
-        if os.path.lexists(path):
+        if _is(path, stat.S_ISDIR) and self._in_writable(path):
+            remove_tree(path)
+        if os.path.lexists(path):  # of a folder that would not go, this raises the reason
             (os.rmdir if _is(path, stat.S_ISDIR) else os.unlink)(path)
 
     def _open_up(self, folder: str, leave_out: str = "") -> None:
+        """Make `folder` one in which we can add and remove names."""
         if self._in_writable(folder) or folder in self._unsealed:
             return
         if folder in self._opened:
@@ -179,7 +160,7 @@ class View:
             self._unsealed.add(folder)
             return
         # Filled aside and then moved, so that a running program never sees it half made.
-        mount_tmpfs(STAGE)
+        linux.mount_tmpfs(STAGE)
         if folder == "/proc" and not os.path.exists(f"{REAL_PROC}/self"):
             linux.bind(folder, REAL_PROC)
             procfs.fill_with_links(STAGE, REAL_PROC, leave_out=[leave_out])
@@ -189,12 +170,9 @@ class View:
         self._adopt(folder)
 
     def _store(self, entry: Entry) -> str:
-        write_entry(entry, path := self._new_stored_path())
-        return path
-
-    def _new_stored_path(self) -> str:
         self._stored += 1
-        return f"{STORE}/{self._stored}"
+        write_entry(entry, path := f"{STORE}/{self._stored}")
+        return path
 
     def _adopt(self, folder: str) -> None:
         self._opened.add(folder)
@@ -204,21 +182,20 @@ class View:
         """What we had mounted at or below `path` is about to go out of sight."""
         for folders in (self._opened, self._unsealed, self._writable):
             folders -= {folder for folder in folders if is_within(folder, path)}
+        self._sources = {p: s for p, s in self._sources.items() if not is_within(p, path)}
 
     def _is_ours(self, path: str) -> bool:
         return os.path.dirname(path) in self._opened or self._in_writable(path)
 
     def _in_writable(self, path: str) -> bool:
         """Whether `path` is on one of the scenario's own mounts, not on one shown inside it."""
-        top = max((p for p in self._writable if is_within(path, p)), key=len, default="")
-        while top and not os.path.exists(path):
+        top = _nearest(self._writable, path)
+        if not top:
+            return False
+        while not os.path.exists(path):
             path = os.path.dirname(path)
-        shown = any(len(p) > len(top) and is_within(path, p) for p in self._sources)
-        return bool(top) and not shown and os.stat(path).st_dev == os.stat(top).st_dev
-
-
-def mount_tmpfs(path: str, mode: str = "755") -> None:
-    linux.mount("tmpfs", path, "tmpfs", linux.MS_NOSUID | linux.MS_NODEV, f"mode={mode}")
+        shown = len(_nearest(self._sources, path)) > len(top)
+        return not shown and os.stat(path).st_dev == os.stat(top).st_dev
 
 
 def mirror(source: str, target: str, leave_out: Iterable[str] = ()) -> None:
@@ -235,6 +212,20 @@ def mirror(source: str, target: str, leave_out: Iterable[str] = ()) -> None:
                 linux.bind(child.path, path)
         except FileNotFoundError:
             continue  # the host removed it meanwhile
+
+
+def _nearest(folders: Iterable[str], path: str) -> str:
+    """The deepest of `folders` that holds `path`, or nothing."""
+    return max((folder for folder in folders if is_within(path, folder)), key=len, default="")
+
+
+def _files_and_folders(folder: str) -> list[str]:
+    """Its names, but for sockets, links and the like."""
+    return [
+        child.name
+        for child in os.scandir(folder)
+        if child.is_dir(follow_symlinks=False) or child.is_file(follow_symlinks=False)
+    ]
 
 
 def _may_open(device: Entry) -> bool:

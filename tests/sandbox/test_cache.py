@@ -55,8 +55,9 @@ def test_a_full_disk_is_one_message_and_spoils_nothing(own_cache):
     assert list(own_cache.iterdir()) == []
 
 
-def test_the_least_recently_used_go_first_but_never_one_in_use(own_cache, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 250_000)
+@pytest.mark.parametrize("bound", [("MOST_BYTES", 250_000), ("MOST_ENTRIES", 2)])
+def test_the_least_recently_used_go_first_but_never_one_in_use(own_cache, monkeypatch, bound):
+    monkeypatch.setattr(cache, *bound)
     in_use = cache.find_or_build("in-use", fill("x" * 100_000))
     os.utime(in_use.folder, (0, 0))
     for age, key in enumerate(["old", "newer", "newest"], 1):

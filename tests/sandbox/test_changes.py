@@ -110,3 +110,59 @@ def test_the_reproduce_line_carries_changes_and_variables(host, tmp_path):
     command = host.run(["sh", "-c", f"cat {VERSION}; command -v lspci; echo $HIP_VISIBLE_DEVICES"])
     assert command.stdout == 'it\'s "1"\n0, 1\n'
     assert os.popen(host.reproduce(command)).read() == command.stdout
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"/tmp": None},
+        {"/proc": None},
+        {"/dev/null": "text"},
+        {"/run/e2e-harness": None},
+        {"/proc/self/cgroup": "0::/docker/1"},
+    ],
+)
+def test_a_path_that_cannot_be_simulated_is_refused_not_dropped(host, files):
+    with pytest.raises(Unsupported, match=f"^{next(iter(files))} cannot be"):
+        host.change({"files": files})
+
+
+def test_a_file_of_proc_self_is_refused_at_boot_too():
+    with pytest.raises(Unsupported, match="each process has its own"):
+        simulate({"files": {"/proc/self/cgroup": ""}})
+
+
+@pytest.mark.parametrize("at_boot", [True, False])
+def test_a_description_means_the_same_at_boot_and_part_way(at_boot, tmp_path, sh):
+    (tmp_path / "mine").write_text("real")
+    (tmp_path / "gone").write_text("real")
+    description = {
+        "files": {
+            "/dev/shm/a": "shm ",
+            f"{tmp_path}/mine": "simulated ",
+            f"{tmp_path}/gone": None,
+            "/home/tester/fixed": {"dir": True, "mode": "0500"},
+        },
+        "faults": {"/sys": "denied", "/etc": "empty"},
+    }
+    with simulate(description if at_boot else "no-gpu") as host:
+        if not at_boot:
+            host.change(description)
+        line = f"cat /dev/shm/a {tmp_path}/*; ls -A /etc; ls /sys || touch ~/fixed/a || echo denied"
+        assert sh(host, line) == "shm simulated denied"
+
+
+def test_a_full_folder_can_be_removed_but_never_what_is_the_hosts(suite, sh):
+    root = suite({"e2e-harness.yaml": "writable: [./kept]\nscratch: ['${HERE}/build']"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HERE", str(root))
+        with simulate("no-gpu") as host:
+            sh(host, f"mkdir -p ~/d/e; touch ~/d/e/f {root}/kept/a {root}/build/a")
+            host.change({"files": {"/home/tester/d": None, str(root.parent): None}})
+            sh(host, f"test ! -e ~/d -a ! -e {root}")
+    assert (root / "kept/a").exists() and not (root / "build").exists()
+
+
+def test_a_change_larger_than_a_packet_arrives_whole(host):
+    host.write("/srv/large", content := "0123456789" * 50_000)
+    assert host.run("cat /srv/large").stdout == content

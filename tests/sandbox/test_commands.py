@@ -11,12 +11,19 @@ import pytest
 
 from e2e_harness import BadInput, HarnessError, NotSimulated, real_machine, simulate
 from e2e_harness.host import spool
+from e2e_harness.sandbox import channel, search_path
 from e2e_harness.sandbox.portable import Portable
 
 
-@pytest.fixture(params=["simulated", "real", "portable"])
-def any_host(request):
-    with simulate("no-gpu") if request.param == "simulated" else real_machine() as host:
+def _without_setsid(*_, **__):
+    raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+
+
+@pytest.fixture(params=["simulated", "conda", "real", "portable"])
+def any_host(request, monkeypatch):
+    if request.param == "conda":
+        monkeypatch.setattr(os, "posix_spawn", _without_setsid)
+    with simulate("no-gpu") if request.param in ("simulated", "conda") else real_machine() as host:
         if request.param == "portable":  # what Windows and macOS use
             host._sandbox.close()
             host._sandbox = Portable()
@@ -170,3 +177,19 @@ def test_process_ids_stay_visible_however_many_have_gone(host):
     ) < (6, 14):
         pytest.skip("before Linux 6.14, a /proc made of links ends at process 4095")
     assert host.run([sys.executable, "-c", script]).stdout == "sh\n"
+
+
+def test_an_interrupted_request_does_not_get_the_next_one_its_answer(host, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(channel, "receive", interrupt)
+        host.path("/etc/passwd")
+    assert host.path("/etc/group").name == "group"
+
+
+def test_our_own_environment_stays_on_the_path_on_a_windows_drive(monkeypatch, tmp_path):
+    monkeypatch.setattr(search_path, "is_host_gpu_software", lambda _: True)
+    ours = os.path.dirname(sys.executable)
+    assert search_path.filtered_path([str(tmp_path), ours], ()).folders == [ours]

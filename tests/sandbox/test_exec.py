@@ -33,6 +33,8 @@ def test_exec_from_tmp_itself_sees_it_and_still_has_its_own(cli, tmp_path):
     [
         (["no-gpu", "--", "sh", "-c", "lspci --odd 2>&-; true"], 125, "lspci --odd"),
         (["no-gpu", "--", "no-such-program"], 127, "command not found"),
+        (["no-gpu", "--", "lspci | grep VGA"], 127, "write sh -c"),
+        (["no-gpu", "lspci", "-nn"], 2, "Put -- before the command"),
         (["no-gpu", "--", "/etc/passwd"], 126, "Permission denied"),
         (["no-gpu", "--", "sh", "-c", "kill -TERM $$"], 143, ""),
         (["mi300x-x9", "--", "true"], 2, 'Did you mean "mi300x-x'),

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import errno
 import os
-import pickle
 import threading
-from pathlib import Path
 
-from e2e_harness.machine.model import Machine
 from e2e_harness.machine.nodes import device_nodes
+from e2e_harness.machine.running import STATE, machine_in
 from e2e_harness.sandbox import seccomp
 from e2e_harness.sandbox.drivers import drm
 from e2e_harness.sandbox.drivers.kfd import WAIT_EVENTS, Kfd
 from e2e_harness.sandbox.drivers.request import Request, Unanswered
-from e2e_harness.sandbox.layout import DRIVER_LOG, MACHINE_FILE, OWN
+from e2e_harness.sandbox.layout import DRIVER_LOG
 
 _KFD = "/dev/kfd"
 _WAIT_SECONDS = 0.005  # an instant answer would make the runtime's event thread spin
@@ -27,7 +25,7 @@ class Drivers:
         self.read_machine()
 
     def read_machine(self) -> None:
-        self._machine: Machine = pickle.loads(Path(MACHINE_FILE).read_bytes())
+        self._machine = machine_in()
         self._gpus = {
             node.path: node.gpu
             for node in device_nodes(self._machine)
@@ -67,5 +65,5 @@ class Drivers:
     def _log(self, line: str) -> None:
         if line not in self._logged:
             self._logged.add(line)
-            with open(f"{OWN}/state/{DRIVER_LOG}", "a", encoding="utf-8") as log:
+            with open(f"{STATE}/{DRIVER_LOG}", "a", encoding="utf-8") as log:
                 print(line, file=log)
