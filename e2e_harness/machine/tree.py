@@ -94,8 +94,10 @@ class Tree:
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
         """Where a path leads, as the kernel would walk it. It need not exist."""
-        pending = path.split("/")[::-1]
-        here, links = "", 0
+        here, _, name = path.rpartition("/")
+        pending, links = [name], 0
+        if here not in self._children:  # else it is a folder's own path, with no link in it
+            here, pending = "", path.split("/")[::-1]
         while pending:
             name = pending.pop()
             if name == ".." and not here:
