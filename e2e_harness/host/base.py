@@ -145,7 +145,7 @@ class Host(Loopback, ABC):
 
     def calls(self, tool: str | None = None) -> list[Call]:
         """The calls to a stand-in, or to all of them, oldest first."""
-        calls = self._read_calls() if self._calls_at_close is None else self._calls_at_close
+        calls = read_calls(self.state) if self._calls_at_close is None else self._calls_at_close
         return [call for call in calls if tool in (None, call.tool)]
 
     def unplanted(self) -> list[Call]:
@@ -229,8 +229,9 @@ class Host(Loopback, ABC):
             self._calls_at_close = []
             self._sandbox.close()
             self._folder.keep_output_while(self.history)
+            self._calls_at_close = read_calls(self.state)
             self._gather_notes()
-            self._calls_at_close = self._read_calls()
+            self._check_log()
         if unplanted := self.unplanted():
             from e2e_harness.host.wording import unanswered
 
@@ -245,8 +246,8 @@ class Host(Loopback, ABC):
         if text not in self._notes:
             self._notes.append(text)
 
-    def _read_calls(self) -> list[Call]:
-        return read_calls(self.state)
+    def _check_log(self) -> None:
+        """Raise if calls may be missing from the log."""
 
     def _gather_notes(self) -> None:
         """Note what has happened in the sandbox."""

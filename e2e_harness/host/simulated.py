@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from e2e_harness.fake_tools.calls import Call
 from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
@@ -108,13 +107,12 @@ class SimulatedHost(Host):
             }
         )
 
-    def _read_calls(self) -> list[Call]:
+    def _check_log(self) -> None:
         if is_full(self.state):
             raise HarnessError(
                 f"the disk of {self.state} is full, so calls to stand-ins may have gone unlogged.\n"
                 "Free some space there, or set E2E_RUNS_DIR to another folder."
             )
-        return super()._read_calls()
 
     def _filter_path(self, folders: Sequence[str]) -> None:
         self._path = filtered_path(folders, self._facts.hidden_tools)

@@ -59,6 +59,7 @@ def refuse_clashes(entries: Iterable[Entry]) -> None:
             any(is_within(entry.path, place) for place in _OWN_PLACES)
             or (entry.path in _NEEDED_FOLDERS and entry.kind is not Kind.DIR)
             or (entry.path in ("/run", _SHARED_MEMORY) and not entry.mode)
+            or (entry.path == "/proc" and entry.exclusive)
         ):
             raise Unsupported(
                 f"{entry.path} cannot be changed, since the sandbox itself needs it.\n"
@@ -132,16 +133,18 @@ def on_this_host(grafts: Sequence[Entry], home: str) -> list[Entry]:
 
 
 def difference(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
-    """What to lay over `old` to get `new`, parents first."""
+    """What to lay over `old` to get `new`, parents first.
+
+    Only a folder that has just become exclusive is so here: it is to be emptied and filled anew.
+    """
     before = {entry.path: entry._replace(source="") for entry in old}
     after = {entry.path: entry._replace(source="") for entry in new}
     needed = {parent for path in after for parent in _parents(path)}
-    # A folder that becomes exclusive is made anew, to be rid of what the host has in it.
+    gone = before.keys() - after.keys() - needed
     renewed = _exclusive(new) - _exclusive(old)
-    gone = (before.keys() - after.keys() - needed) | renewed
     removed = [Entry(path, Kind.ABSENT) for path in sorted(gone) if not _is_below(path, gone)]
     return removed + [
-        entry
+        entry._replace(exclusive=path in renewed)
         for path, entry in after.items()
         if before.get(path) != entry or (renewed and _is_below(path, renewed))
     ]

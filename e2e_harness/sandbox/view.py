@@ -42,7 +42,7 @@ class View:
             self._unsealed.clear()
 
     def lay(self, entry: Entry, tree: str | None = None) -> None:
-        """Make one path as the entry says. An exclusive folder is taken whole from `tree`."""
+        """Make one path as the entry says. An exclusive folder comes from `tree`, else empty."""
         path = _through_links(entry.path)
         if entry.kind is Kind.ABSENT:
             self._remove(path)
@@ -105,6 +105,8 @@ class View:
         if entry.exclusive and tree and path not in self._writable:
             self.cover(path, self.host + tree + entry.path)
             return
+        if entry.exclusive and not tree:
+            self._empty(path)
         self._make_folders(path)
         access = os.stat(path).st_mode & stat.S_IRWXU
         if access == entry.mode & stat.S_IRWXU:
@@ -136,6 +138,13 @@ class View:
             if not self._in_writable(path):
                 linux.mount_tmpfs(path)
                 self._adopt(path)
+
+    def _empty(self, folder: str) -> None:
+        if folder in self._writable:  # it must stay the scenario's own
+            for name in os.listdir(folder):
+                self._remove(f"{folder}/{name}")
+        else:
+            self._remove(folder)
 
     def _remove(self, path: str) -> None:
         if not os.path.lexists(path):

@@ -139,17 +139,19 @@ def test_a_description_means_the_same_at_boot_and_part_way(at_boot, tmp_path, sh
     description = {
         "files": {
             "/dev/shm/a": "shm ",
+            "/var/tmp/a": "emptied",
             f"{tmp_path}/mine": "simulated ",
             f"{tmp_path}/gone": None,
             "/home/tester/fixed": {"dir": True, "mode": "0500"},
         },
-        "faults": {"/sys": "denied", "/etc": "empty"},
+        "faults": {"/sys": "denied", "/etc": "empty", "/var/tmp": "empty"},
     }
     with simulate(description if at_boot else "no-gpu") as host:
         if not at_boot:
             host.change(description)
         line = f"cat /dev/shm/a {tmp_path}/*; ls -A /etc; ls /sys || touch ~/fixed/a || echo denied"
         assert sh(host, line) == "shm simulated denied"
+        sh(host, "test ! -e /var/tmp/a && touch /var/tmp/a")
 
 
 def test_a_full_folder_can_be_removed_but_never_what_is_the_hosts(suite, sh):
