@@ -69,6 +69,9 @@ class NamespacesHost(SimulatedHost):
     def _lay(self, entries: Sequence[Entry]) -> None:
         refuse_per_process(entries)
         self._sandbox.lay(entries)
+        if emptied := tuple(f"{entry.path}/" for entry in entries if entry.exclusive):
+            needed = self._needed().items()  # which stay readable, as they would at boot
+            self._sandbox.show({path: real for path, real in needed if path.startswith(emptied)})
 
     def _filter_path_again(self) -> None:
         super()._filter_path_again()

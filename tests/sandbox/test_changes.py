@@ -154,6 +154,13 @@ def test_a_description_means_the_same_at_boot_and_part_way(at_boot, tmp_path, sh
         sh(host, "test ! -e /var/tmp/a && touch /var/tmp/a")
 
 
+def test_the_callers_directory_stays_when_a_folder_above_it_is_emptied(host, sh, tmp_path):
+    (tmp_path / "mine").write_text("kept")
+    above = str(tmp_path.parent)
+    host.change({"files": {f"{above}/planted": ""}, "faults": {above: "empty"}})
+    assert sh(host, f"test ! -e {above}/planted && cat {tmp_path}/mine") == "kept"
+
+
 def test_a_full_folder_can_be_removed_but_never_what_is_the_hosts(suite, sh):
     root = suite({"e2e-harness.yaml": "writable: [./kept]\nscratch: ['${HERE}/build']"})
     with pytest.MonkeyPatch.context() as patch:
