@@ -14,6 +14,7 @@ from e2e_harness.fake_tools.outcomes import (
     refused,
 )
 from e2e_harness.fake_tools.registry import HIDDEN_TOOLS
+from e2e_harness.machine import running
 from e2e_harness.machine.model import Machine, Tool
 
 HOST_PATH = "E2E_HOST_PATH"  # PATH as it was before the harness filtered it
@@ -37,7 +38,7 @@ def located(
     if not isinstance(outcome, Sudo):
         return outcome
     command, *args = outcome.argv
-    folder = scene.host_root() + scene.BIN
+    folder = scene.host_root() + running.BIN
     name = command.removeprefix(f"{folder}/")
     if name in stand_in_names(machine):
         path: str | None = f"{folder}/{name}"

@@ -4,12 +4,7 @@ import os
 from pathlib import Path
 
 from e2e_harness.machine.model import Machine
-from e2e_harness.machine.running import BIN as BIN
-from e2e_harness.machine.running import FOLDER as FOLDER
-from e2e_harness.machine.running import HOST_ROOT as HOST_ROOT
-from e2e_harness.machine.running import MACHINE as MACHINE
-from e2e_harness.machine.running import STATE as STATE
-from e2e_harness.machine.running import machine_in
+from e2e_harness.machine.running import HOST_ROOT, STATE, machine_in
 
 SCRIPT_START = "#!/bin/sh\n# An e2e-harness stand-in.\n"
 

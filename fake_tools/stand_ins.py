@@ -17,10 +17,11 @@ from e2e_harness.fake_tools.calls import shell_logger
 from e2e_harness.fake_tools.outcomes import Answer, Args, lines
 from e2e_harness.fake_tools.overrides import is_overridden
 from e2e_harness.fake_tools.registry import BUILT_INS, HIDDEN_TOOLS
-from e2e_harness.fake_tools.scene import BIN, FOLDER, HOST_ROOT, SCRIPT_START, STATE
+from e2e_harness.fake_tools.scene import SCRIPT_START
 from e2e_harness.machine import software
 from e2e_harness.machine.entries import Entry, Kind
 from e2e_harness.machine.model import Machine, Tool
+from e2e_harness.machine.running import BIN, FOLDER, HOST_ROOT, STATE
 
 __all__ = ["HIDDEN_TOOLS", "launcher", "stand_in_names", "stand_ins"]
 

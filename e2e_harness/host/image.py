@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import e2e_harness.fake_tools
-from e2e_harness.inputs.errors import Location
 from e2e_harness.inputs.folders import remove_tree
 from e2e_harness.inputs.located import Node, parse_yaml
 from e2e_harness.inputs.text import for_the_os, read_text
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
 
 Spec = str | os.PathLike[str] | Node | Mapping[str, Any]
-FROM_CODE = Location("<description>")  # of one that is in no file
 
 
 class Facts(NamedTuple):
@@ -78,16 +76,11 @@ def image_for(spec: "Spec | Machine", base: Path) -> Image:
             lease.release()
         remove_tree(lease.folder)
     read: list[Path] = []
-    image = _image_of(_read(as_description(name) or name, base, read))
+    image = _image_of(_read(name, base, read))
     if all(path.is_file() for path in read):  # a pipe cannot be read again
         shortcut = {str(path): _digest(str(path)) for path in read}, image.lease.folder.name
         cache.find_or_build(key, lambda draft: _store(draft / "shortcut", shortcut)).release()
     return image
-
-
-def as_description(spec: str) -> Node | None:
-    """A description that stands in place of a name, as in `exec '{gpus: [...]}'`."""
-    return parse_yaml(spec, FROM_CODE.file) if spec.lstrip().startswith("{") else None
 
 
 def remembered_yaml(path: Path) -> Node:

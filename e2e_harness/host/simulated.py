@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
-from e2e_harness.host.image import FROM_CODE, Spec, change_between, image_for
+from e2e_harness.host.image import Spec, change_between, image_for
 from e2e_harness.inputs.errors import HarnessError
 from e2e_harness.inputs.folders import is_full
 from e2e_harness.inputs.located import Node, from_value
@@ -65,8 +65,9 @@ class SimulatedHost(Host):
 
     def change(self, description: Node | Mapping[str, Any]) -> None:
         from e2e_harness.machine.description import amend
+        from e2e_harness.machine.sources import IN_CODE
 
-        fragment = from_value(description, FROM_CODE)
+        fragment = from_value(description, IN_CODE)
         changed = amend(self.machine, fragment)
         entries, facts = change_between(self.machine, changed)
         self._lay(entries)

@@ -28,19 +28,19 @@ def command_line(command: Command, usual: Mapping[str, str]) -> str:
 
 def machine_argument(spec: Spec | Machine, base: Path, changes: Sequence[Node]) -> str:
     """The MACHINE argument that gives `spec` with these changes."""
-    from e2e_harness.host.image import FROM_CODE, as_description
     from e2e_harness.machine.description import describe
+    from e2e_harness.machine.sources import IN_CODE, in_braces
 
     if isinstance(spec, str | os.PathLike):
         name = os.fspath(spec)
-        if not (description := as_description(name)):
+        if not (description := in_braces(name)):
             name = os.path.relpath(base / name) if (base / name).is_file() else name
             if not changes:
                 return name
-            description = from_value({"extends": name}, FROM_CODE)
+            description = from_value({"extends": name}, IN_CODE)
     else:
         written = spec if isinstance(spec, Node | Mapping) else describe(spec)
-        description = from_value(written, FROM_CODE)
+        description = from_value(written, IN_CODE)
     for fragment in changes:
         description = fragment.merged_over(description)
     return json.dumps(description.plain() or {}, ensure_ascii=False)

@@ -26,7 +26,7 @@ _WINDOWS_DRIVER_VERSIONS = {"amd": "32.0.21025.10016", "nvidia": "572.60"}
 
 _account = fields.matching(r"[A-Za-z_0-9][\w.@-]{0,63}\$?", "a user or group name", "tester")
 _folder = fields.matching(
-    r"(/(?!\.\.?(/|$))[^/:\x00-\x1f]{1,255})+", "an absolute path", "/home/me"
+    r"(/(?!\.\.?(/|$))[^/:\x00-\x1f]{1,255})+", "an absolute path below /", "/home/me"
 )
 read_kernel = fields.matching(r"\w[\w.+~-]{0,63}", "a kernel release", "6.8.0-45-generic")
 read_hostname = fields.matching(r"\w[\w.-]{0,63}", "a host name", "node-01")

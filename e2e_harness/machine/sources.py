@@ -7,7 +7,8 @@ from pathlib import Path
 
 from e2e_harness.inputs import limits
 from e2e_harness.inputs.errors import BadInput, Location, quoted, unknown
-from e2e_harness.inputs.located import Node, from_value, load_yaml
+from e2e_harness.inputs.located import Node, from_value, load_yaml, parse_yaml
+from e2e_harness.inputs.settings import check_format
 from e2e_harness.machine import capture
 from e2e_harness.machine.catalog import catalog_file, catalog_names
 
@@ -28,6 +29,8 @@ class Sources:
 
     def description(self, spec: Spec, base: Path) -> Node:
         """Relative paths start at `base`, and inside a file at that file's folder."""
+        if isinstance(spec, str):
+            spec = in_braces(spec) or spec
         if isinstance(spec, Node) and spec.is_scalar:
             return self._named(spec.text(), spec.where, base, ())
         if isinstance(spec, Node | Mapping):
@@ -55,8 +58,9 @@ class Sources:
         return self._extended(node, path.parent, (*chain, real))
 
     def _extended(self, node: Node, base: Path, chain: tuple[Path, ...]) -> Node:
+        check_format(node, FORMAT)
         own = node.mapping()
-        _check_format(own.pop("format", None))
+        own.pop("format", None)
         parent = own.pop("extends", None)
         if "models" in own and own["models"].is_scalar:
             own["models"] = self._table(own["models"], base)
@@ -71,6 +75,11 @@ class Sources:
             raise name.error(f"there is no file {quoted(str(path))}", "Check the path.")
         self.read.append(path.resolve())
         return load_yaml(path)
+
+
+def in_braces(spec: str) -> Node | None:
+    """A description that stands in place of a name, as in `exec '{gpus: [...]}'`."""
+    return parse_yaml(spec, IN_CODE.file) if spec.lstrip().startswith("{") else None
 
 
 def merge(base: Node, layer: Node) -> Node:
@@ -118,9 +127,3 @@ def _find(name: str | os.PathLike[str], where: Location | None, base: Path) -> P
         raise unknown("machine", text, catalog_names(), where)
     remedy = "Give a YAML file, a capture, or a name that `e2e-harness machines` lists."
     raise BadInput(f"there is no file {quoted(str(path))}", remedy, where)
-
-
-def _check_format(node: Node | None) -> None:
-    if node is not None and node.integer(1) > FORMAT:
-        cause = f"format {node.integer()} is newer than this harness, which reads format {FORMAT}"
-        raise node.error(cause, "Upgrade e2e-harness.")

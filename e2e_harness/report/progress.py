@@ -93,7 +93,7 @@ class Progress:
         count = f"[{self._counts.total():>{len(total)}}/{total}]"
         facts = [first_line(location(result)), duration(result.seconds) * result.status.ran]
         if result.flaky:
-            facts.append(f"flaky: {result.attempts} attempts")
+            facts.append(f"flaky: {result.attempts} attempts" if result.attempts > 1 else "flaky")
         line = f"{count} {result.status:<7} {first_line(result.title)}"
         line += f" ({', '.join(filter(None, facts))})"
         return f"{line}: {first_line(result.reason)}" if with_reason and result.reason else line

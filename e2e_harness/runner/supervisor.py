@@ -11,6 +11,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from multiprocessing.connection import Connection, wait
 
+from e2e_harness.inputs.folders import is_full
 from e2e_harness.report.results import Result, Status
 from e2e_harness.runner import launch, leftovers
 from e2e_harness.runner.desk import Desk
@@ -61,7 +62,9 @@ class Supervisor:
             self._desk.output.take(),
             *([] if report else self._desk.salvage()),
         ]
-        stuck = [f"These processes outlived SIGKILL: {survivors}"] if survivors else []
+        notes = [f"These processes outlived SIGKILL: {survivors}"] if survivors else []
+        if not report and is_full(self._run.folder):
+            notes.append(f"The disk of {self._run.folder} is full. Free some space, or set TMPDIR.")
         self._desk.clear()
         if report and self._fork:
             self._imports.note(report.imported)
@@ -70,7 +73,7 @@ class Supervisor:
             started=started,
             seconds=seconds,
             output="\n".join(filter(None, output)),
-            notes=(*result.notes, *stuck),
+            notes=(*result.notes, *notes),
         )
 
     def _start(self, job: Job) -> launch.Child:

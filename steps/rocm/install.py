@@ -8,10 +8,10 @@ import shlex
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from e2e_harness.fake_tools import scene
 from e2e_harness.fake_tools.vllm import VERSION as VLLM_VERSION
 from e2e_harness.host.base import Host
 from e2e_harness.inputs.errors import HarnessError
+from e2e_harness.machine import running
 
 SHARED_RUNTIMES = "E2E_SHARED_RUNTIMES_DIR"
 
@@ -71,7 +71,7 @@ def _plant_runtime(host: Host) -> str:
     key = f"release-wheel-{family}-{_SDK_VERSION}".lower().replace(".", "-")
     root = folder(host, "DATA", "runtimes", "wheel", key)
 
-    vllm = shlex.quote(f"{host.env.get(scene.HOST_ROOT, '')}{scene.BIN}/vllm")
+    vllm = shlex.quote(f"{host.env.get(running.HOST_ROOT, '')}{running.BIN}/vllm")
     found = json.dumps({"present": True, "version": VLLM_VERSION})
     host.write(f"{root}/bin/vllm", f'#!/bin/sh\nexec {vllm} "$@"\n', _EXECUTABLE)
     host.write(f"{root}/bin/python", f"#!/bin/sh\necho {shlex.quote(found)}\n", _EXECUTABLE)

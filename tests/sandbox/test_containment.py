@@ -33,10 +33,12 @@ def test_no_user_has_a_capability(sh, user):
 
 
 def test_home_tmp_and_the_working_directory_are_fresh_and_writable(sh):
+    folders = ". ~ /tmp /var/tmp /dev/shm $XDG_RUNTIME_DIR $E2E_ARTIFACTS"
+    each = f"for f in {folders}; do test ! -e $f/made-inside && touch $f/made-inside || exit; done"
     for _ in range(2):
         with simulate("no-gpu") as host:
-            assert sh(host, "ls -A . ~ /var/tmp /dev/shm | grep -v : ; test ! -e /tmp/a") == ""
-            sh(host, "touch a ~/a /tmp/a /var/tmp/a /dev/shm/a $XDG_RUNTIME_DIR/a $E2E_ARTIFACTS/a")
+            assert sh(host, "ls -A") == ""
+            sh(host, each)
 
 
 def test_no_process_mount_file_or_folder_is_left(sleeper, until):

@@ -78,3 +78,7 @@ def test_shell_is_interactive_and_survives_ctrl_c():
     os.write(terminal, b"exit 4\n")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 4
     os.close(terminal)
+
+
+def test_a_description_in_braces_is_a_machine_for_other_commands_too(cli):
+    assert "kernel: 6.1.2" in cli("show", "{extends: wsl2, kernel: 6.1.2}").stdout

@@ -40,6 +40,19 @@ def test_a_call_that_a_full_disk_kept_from_the_log_does_not_pass(on_a_host):
     assert run.returncode == 125 and "is full" in run.stderr
 
 
+def test_the_runner_names_a_full_disk_that_cost_it_a_result(on_a_host, suite, tmp_path):
+    steps = 'Given the simulated machine "no-gpu"\nWhen I run `cp /dev/zero a`'
+    filler = "import os\ndef after_all(context): os.system('cat /dev/zero > disk/all')"
+    feature = f"Feature: F\nScenario: S\n{steps}\nThen the exit status should be 1"
+    suite({"features/f.feature": feature, "features/environment.py": filler})
+    run = on_a_host("mount -t tmpfs -o size=64k none disk; E2E_RUNS_DIR=disk e2e-harness run")
+    assert run.returncode == 1
+    assert (
+        "is full. Free some space, or set TMPDIR"
+        in (tmp_path / "e2e-results/summary.md").read_text()
+    )
+
+
 @pytest.mark.parametrize("variable", ["E2E_RUNS_DIR", "E2E_CACHE_DIR"])
 def test_noexec_never_lets_another_program_run_in_place_of_ours(on_a_host, suite, variable):
     suite({"e2e-harness.yaml": "programs: {'true': /bin/false}"})

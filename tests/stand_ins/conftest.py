@@ -8,11 +8,11 @@ from functools import cache
 
 import pytest
 
-from e2e_harness.fake_tools import scene
 from e2e_harness.fake_tools.answers import answer
 from e2e_harness.fake_tools.calls import read_calls
 from e2e_harness.fake_tools.stand_ins import stand_ins
 from e2e_harness.inputs.located import parse_yaml
+from e2e_harness.machine import running
 from e2e_harness.machine.description import load_machine
 from e2e_harness.machine.entries import write_tree
 
@@ -46,13 +46,13 @@ class Tree:
         machine = _machine(spec) if isinstance(spec, str) else load_machine(spec)
         write_tree(stand_ins(machine), root)
         self.root = str(root)
-        self.pickle = root / scene.MACHINE.lstrip("/")
+        self.pickle = root / running.MACHINE.lstrip("/")
         self.pickle.write_bytes(pickle.dumps(machine))
-        self.state = root / scene.STATE.lstrip("/")
+        self.state = root / running.STATE.lstrip("/")
         self.state.mkdir()
 
     def start(self, tool, *args, env=None):
-        path = self.root + (tool if "/" in tool else f"{scene.BIN}/{tool}")
+        path = self.root + (tool if "/" in tool else f"{running.BIN}/{tool}")
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([path, *args], env=env or {}, **pipes)
 
