@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 
@@ -64,16 +65,18 @@ def test_exec_passes_sigterm_on():
 def test_shell_is_interactive_and_survives_ctrl_c():
     pid, terminal = pty.fork()
     if not pid:
+        os.chdir("/")  # with no TERM, readline scrolls the start of a long prompt out of sight
         os.execvp("e2e-harness", ["e2e-harness", "shell", "wsl2"])
 
     def exchange(keys, expected):
         os.write(terminal, keys)
         seen = b""
         while expected not in seen:
+            assert select.select([terminal], [], [], 60)[0], f"no {expected} after {seen}"
             seen += os.read(terminal, 4096)
 
     exchange(b"", b"(wsl2) ")
-    exchange(b"sh -c 'uname -r; exec sleep 600'\n", b"standard-WSL2")
+    exchange(b"cat /proc/version -\n", b"standard-WSL2")
     exchange(b"\x03", b"(wsl2) ")
     os.write(terminal, b"exit 4\n")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 4
