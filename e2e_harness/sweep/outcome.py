@@ -8,11 +8,10 @@ import signal
 from enum import StrEnum
 from typing import NamedTuple
 
-from e2e_harness.host.command import Command, signal_name
+from e2e_harness.host.command import KILLED, Command, signal_name
 from e2e_harness.host.spool import Spool
 
 _EXCERPT_BYTES = 16_000
-_SHELL_KILLED = 128  # a shell whose last command died of a signal exits with this plus the signal
 _FAULT_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
 
 # How runtimes tell of an error that the program did not handle. Group 1 says which error.
@@ -72,7 +71,7 @@ def _crash(status: int, stderr: str) -> str | None:
     if status < 0:
         return f"killed by {signal_name(-status)}"
     for name in _FAULT_SIGNALS:
-        if status == _SHELL_KILLED + signal.Signals[name]:
+        if status == KILLED + signal.Signals[name]:
             return f"killed by {name}"
     if status and (errors := list(_UNHANDLED.finditer(stderr))):
         return " ".join("".join(filter(None, errors[-1].groups())).split())
