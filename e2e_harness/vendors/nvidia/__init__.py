@@ -16,6 +16,7 @@ class Nvidia(Vendor):
     pci_name = "NVIDIA Corporation"
     module = "nvidia"
     loads_without_gpu = False
+    ioctl_letters = "Fd"
     driver_version = "570.172.08"
     windows_driver_version = "572.60"
 
