@@ -29,6 +29,7 @@ COMMANDS = {
     "Write and run a suite": {
         "init": "write a starter suite",
         "steps": "print the step reference",
+        "schema": "print a JSON Schema, for an editor",
         "run": "run scenarios in parallel, each in its own process",
         "report": "merge the results of lanes or shards",
     },

@@ -15,9 +15,9 @@ from e2e_harness.base.errors import BadInput, Location, quoted, unknown
 from e2e_harness.inputs import limits
 from e2e_harness.inputs.text import read_text
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_INTEGER = r"[+-]?(?:0x[0-9a-f]{1,32}|\d{1,32}(?:_\d{1,32}){0,9})"
-_SIZE = r"(\d{1,20}(?:\.\d{1,20})?)\s*(?:([kmgtp])(?:i?b|i)?|b|bytes)?"
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+INTEGER = r"[+-]?(?:0x[0-9a-f]{1,32}|\d{1,32}(?:_\d{1,32}){0,9})"
+SIZE = r"(\d{1,20}(?:\.\d{1,20})?)\s*(?:([kmgtp])(?:i?b|i)?|b|bytes)?"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MERGE_KEY = "<<"
 _FORBIDDEN = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]"
@@ -73,7 +73,7 @@ class Node:
     def integer(self, minimum: int = 0, maximum: int | None = None) -> int:
         """A whole number in decimal (leading zeros change nothing) or with 0x."""
         text = self._word()
-        if not re.fullmatch(_INTEGER, text, re.ASCII):
+        if not re.fullmatch(INTEGER, text, re.ASCII):
             raise self._expected("a whole number", "Write digits only, such as 8.")
         number = int(text, 16 if "x" in text else 10)
         if number < minimum:
@@ -89,15 +89,15 @@ class Node:
         return float(self._word())
 
     def boolean(self) -> bool:
-        if self._word() not in _BOOLEANS:
+        if self._word() not in BOOLEANS:
             raise self._expected("true or false", "Write one of those two.")
-        return _BOOLEANS[self._word()]
+        return BOOLEANS[self._word()]
 
     def size(self) -> int:
         """Bytes, from `192GB`, `1.5 TiB` or a bare count. GB and GiB both mean 2^30."""
         from fractions import Fraction
 
-        match = re.fullmatch(_SIZE, self._word())
+        match = re.fullmatch(SIZE, self._word())
         if not match:
             raise self._expected("a size", "Write it like 192 GiB, 512MB or 1.5 TiB.")
         power = "kmgtp".index(match[2]) + 1 if match[2] else 0

@@ -12,6 +12,19 @@ from e2e_harness.base.errors import BadInput, HarnessError, Location, quoted
 from e2e_harness.base.folders import program_file
 from e2e_harness.base.paths import for_the_os
 from e2e_harness.inputs import limits
+from e2e_harness.inputs.forms import (
+    BOOLEAN,
+    SIZE,
+    TEXT,
+    Form,
+    Key,
+    between,
+    either,
+    map_of,
+    one_or_many,
+    record,
+    spelt,
+)
 from e2e_harness.inputs.located import Node, load_yaml
 from e2e_harness.inputs.misspellings import refuse_misnamed
 from e2e_harness.inputs.variables import expand
@@ -21,6 +34,8 @@ FORMAT = 1
 
 _MODULE_PREFIX = "python:"
 _LIKELY_SUFFIXES = (".yaml", ".yml", ".yam", ".ymal", ".yaml.txt", ".toml", ".json", ".ini", ".cfg")
+_VARIABLE = r"[^=\0\s]+"
+_PROGRAM = r"[^/\\\0]+"
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -81,6 +96,7 @@ class Settings(NamedTuple):
     allow_gaps: tuple[str, ...] = ()  # globs
     flags: tuple[str, ...] = ()  # what the command line added, for the line that repeats a command
     output_limit: int = limits.OUTPUT_BYTES
+    install_programs: str | None = None  # the command that installs what scenarios were skipped for
 
     def find_program(self, name: str) -> str | None:
         """Where the real program is: in `programs`, on PATH, or installed beside the harness."""
@@ -152,42 +168,55 @@ def refuse_misnamed_settings(folder: Path) -> None:
 
 def _read(document: Node, root: Path) -> Settings:
     check_format(document, FORMAT)
-    keys = ("format", *(name for name in Settings._fields if name not in ("root", "flags")))
-    written = document.mapping(keys)
-    get = (dict.fromkeys(keys, Node(None, document.where)) | written).__getitem__
-    programs = {name: _program(name, n, root) for name, n in get("programs").mapping().items()}
-    overlay = tuple(_path(node, root) for node in get("overlay").one_or_many())
-    return Settings(
-        root=root,
-        programs=programs,
-        subject=_subject(get("subject"), programs),
-        env={_variable(k, n): _passable(n) for k, n in get("env").mapping().items()},
-        allow_gaps=tuple(get("allow_gaps").texts()),
-        unset_env=tuple(get("unset_env").texts()),
-        fixtures=None if get("fixtures").is_null else _path(get("fixtures"), root),
-        scratch=tuple(_scratch(node) for node in get("scratch").one_or_many()),
-        readable=tuple(_path(node, root) for node in get("readable").one_or_many()),
-        writable=tuple(_path(node, root) for node in get("writable").one_or_many()),
-        overlay=overlay,
-        build_caches=bool(overlay)
-        if get("build_caches").is_null
-        else get("build_caches").boolean(),
-        host_root=_host_root(get("host_root")),
-        tiers={tag: _variable(n.text(), n) for tag, n in get("tiers").mapping().items()},
-        requires={name: _command(n) for name, n in get("requires").mapping().items()},
-        expectations=None if get("expectations").is_null else _path(get("expectations"), root),
-        output_limit=_output_limit(get("output_limit")),
-    )
+    said = settings_form(root)(document)
+    said.pop("format", None)
+    said.setdefault("build_caches", bool(said.get("overlay")))
+    if programs := said.get("programs"):
+        said.setdefault("subject", SubjectSetting(next(iter(programs)), None))
+    return Settings(root, **said)
+
+
+def settings_form(root: Path = Path()) -> Form[dict[str, Any]]:
+    """The keys of the file, whose paths start at `root`. Each sets its field of Settings."""
+    path = TEXT.reader(lambda node: _path(node, root))
+    paths, texts = one_or_many(path), one_or_many(TEXT)
+    programs = map_of(TEXT.reader(lambda node: _program(node, root)), _program_name)
+    keys = {
+        "format": format_key(FORMAT),
+        "programs": Key(programs, "Programs for the scenario's PATH: a path, or python:MODULE."),
+        "subject": Key(_subject, "The program that reports name. By default, the first program."),
+        "env": Key(map_of(_passable, _variable), "Variables that are set in every scenario."),
+        "unset_env": Key(texts, "Variables that are never inherited, as names or globs."),
+        "allow_gaps": Key(texts, "Globs for the gaps that are only notes, and fail nothing."),
+        "fixtures": Key(path, "The folder that %/name means in steps."),
+        "readable": Key(paths, "Real paths to keep in sight where the simulation covers them."),
+        "scratch": Key(one_or_many(_scratch), "Folders that are empty, writable and thrown away."),
+        "overlay": Key(paths, "Folders that keep their contents, and whose changes are dropped."),
+        "writable": Key(paths, "Real paths that a scenario may write."),
+        "build_caches": Key(BOOLEAN, "Whether the caches of your toolchains are found."),
+        "host_root": Key(_host_root, "How to point the program at a tree, without namespaces."),
+        "tiers": Key(map_of(_variable), "Your own tiers: a tag, and the variable that runs it."),
+        "requires": Key(map_of(_command), "NAME of @requires-NAME, and the command that decides."),
+        "install_programs": Key(TEXT, "The command to suggest when a missing program is a skip."),
+        "expectations": Key(path, "The file of known failures."),
+        "output_limit": Key(_output_limit, "The most that one command may print."),
+    }
+    return record(keys)
+
+
+def format_key(newest: int) -> Key:
+    return Key(between(1, newest), "The version of this file's format. Left out, it is 1.")
 
 
 def check_format(document: Node, newest: int) -> None:
     """Refuse a file from a later release by name, before its new keys look like typos."""
     node = document.mapping().get("format")
-    if node and node.integer(1) > newest:
+    if node and not node.is_null and node.integer(1) > newest:
         cause = f"format {node.integer()} is newer than this release reads (format {newest})"
         raise node.error(cause, "Upgrade e2e-harness.")
 
 
+@TEXT.reader
 def _passable(node: Node) -> Node:
     if "\0" in node.text():
         raise node.error("a NUL character cannot be passed to a program", "Remove it.")
@@ -202,12 +231,14 @@ def _path(node: Node, root: Path) -> Path:
     return Path(os.path.normpath(root / os.path.expanduser(_expanded(node))))
 
 
-def _variable(name: str, node: Node) -> str:
-    if not re.fullmatch(r"[^=\0\s]+", name):
-        raise node.key_error(f"{quoted(name)} cannot name a variable", "Write it like MY_VARIABLE.")
+@spelt(_VARIABLE).reader
+def _variable(node: Node) -> str:
+    if not re.fullmatch(_VARIABLE, name := node.text()):
+        raise node.error(f"{quoted(name)} cannot name a variable", "Write it like MY_VARIABLE.")
     return name
 
 
+@TEXT.reader
 def _command(node: Node) -> str:
     from e2e_harness.inputs.command_lines import refuse_shell_syntax
 
@@ -217,9 +248,14 @@ def _command(node: Node) -> str:
     return node.text()
 
 
-def _program(name: str, node: Node, root: Path) -> Program:
-    if not re.fullmatch(r"[^/\\\0]+", name) or name in (".", ".."):
-        raise node.key_error(f"{quoted(name)} cannot name a program", "Write `name: path`.")
+@spelt(_PROGRAM).reader
+def _program_name(node: Node) -> str:
+    if not re.fullmatch(_PROGRAM, name := node.text()) or name in (".", ".."):
+        raise node.error(f"{quoted(name)} cannot name a program", "Write `name: path`.")
+    return name
+
+
+def _program(node: Node, root: Path) -> Program:
     written = _expanded(node)
     if written.startswith(_MODULE_PREFIX):
         module = written.removeprefix(_MODULE_PREFIX)
@@ -230,17 +266,22 @@ def _program(name: str, node: Node, root: Path) -> Program:
     return Program((program_file(str(_path(node, root))),), node)
 
 
-def _subject(node: Node, programs: Mapping[str, Program]) -> SubjectSetting | None:
-    if node.is_null:
-        return SubjectSetting(next(iter(programs)), None) if programs else None
-    if node.is_scalar:
-        return SubjectSetting(node.text(), None)
-    keys = node.mapping(("program", "version"), required=["program"])
-    return SubjectSetting(
-        keys["program"].text(), _command(keys["version"]) if "version" in keys else None
-    )
+_subject_in_full = record(
+    {
+        "program": Key(TEXT, "The name of the program under test."),
+        "version": Key(_command, "The command that prints its version."),
+    },
+    required=["program"],
+)
 
 
+@either(TEXT, _subject_in_full).reader
+def _subject(node: Node) -> SubjectSetting:
+    said = {"program": node.text()} if node.is_scalar else _subject_in_full(node)
+    return SubjectSetting(said["program"], said.get("version"))
+
+
+@TEXT.reader
 def _scratch(node: Node) -> str:
     import posixpath
 
@@ -250,18 +291,17 @@ def _scratch(node: Node) -> str:
     return path
 
 
+@SIZE.reader
 def _output_limit(node: Node) -> int:
-    if node.is_null:
-        return limits.OUTPUT_BYTES
     if not node.size():
         raise node.error("with this limit no command could print", "Write a size such as 100 MiB.")
     return node.size()
 
 
-def _host_root(node: Node) -> HostRoot:
-    keys = node.mapping(("variable", "canary"))
-    variable, canary = keys.get("variable"), keys.get("canary")
-    return HostRoot(
-        _variable(variable.text(), variable) if variable else None,
-        _command(canary) if canary else None,
-    )
+_host_root_keys = record(
+    {
+        "variable": Key(_variable, "The variable that tells the program where the tree is."),
+        "canary": Key(_command, "A command that prints the OS name that it finds there."),
+    }
+)
+_host_root = _host_root_keys.reader(lambda node: HostRoot(**_host_root_keys(node)))

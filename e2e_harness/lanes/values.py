@@ -5,6 +5,17 @@ import re
 import shlex
 
 from e2e_harness.base.errors import quoted, unknown
+from e2e_harness.inputs.forms import (
+    SIZE,
+    TEXT,
+    Form,
+    choice_schema,
+    either,
+    matching,
+    one_of,
+    one_or_many,
+    spelt,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.lanes.model import NO_HARDWARE, SIMULATED, Tier
 from e2e_harness.machine.description.tables import gpu_models
@@ -13,6 +24,8 @@ from e2e_harness.selection.tags import HARDWARE
 
 _LONGEST_FILTER = 2000
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+_TARGET = r"(?i)gfx[0-9a-f]{3,4}"
+_TIER_RESPELT = "(?i)" + "|".join(Tier).replace("-", r"(\s+|_)")
 _SET_FOR_THE_LANE = (
     HARDWARE,
     Tier.MERGE_QUEUE.variable,
@@ -29,6 +42,7 @@ _SET_FOR_THE_LANE = (
 )
 
 
+@TEXT.or_null().reader
 def literal(node: Node) -> str:
     """Read text that means the same in CI as in a local run. Null is the empty text."""
     text = "" if node.is_null else node.text()
@@ -40,11 +54,13 @@ def literal(node: Node) -> str:
     return text
 
 
+@literal.reader
 def line(node: Node) -> str:
     """A literal on one line, with its spaces tidied."""
     return " ".join(literal(node).split())
 
 
+@one_or_many(literal).reader
 def command(node: Node) -> tuple[str, ...]:
     """A list of words, or text that is split as a shell would. No shell runs."""
     words = _words(node) if node.is_scalar else [literal(item) for item in node.one_or_many()]
@@ -66,13 +82,13 @@ def _words(node: Node) -> list[str]:
         raise node.error(f"cannot split this command: {error}", "Check its quotes.") from None
 
 
-def shaped(node: Node, pattern: str, what: str, example: str) -> str:
-    text = line(node)
-    if not re.fullmatch(pattern, text, re.ASCII):
-        raise node.error(f"{quoted(text)} is not {what}", f"Write it like {example}.")
-    return text
+def shaped(pattern: str, what: str, example: str) -> Form[str]:
+    """A line that fits a pattern."""
+    form = matching(pattern, what, example)
+    return form.reader(lambda node: form(Node(line(node), node.where)))
 
 
+@literal.reader
 def inside(node: Node) -> str:
     """A path in the repository, with forward slashes."""
     path = posixpath.normpath(literal(node).replace("\\", "/"))
@@ -81,27 +97,30 @@ def inside(node: Node) -> str:
     return path
 
 
-def variable(name: str, node: Node) -> str:
-    if not re.fullmatch(_VARIABLE, name):
-        raise node.key_error(f"{quoted(name)} cannot name a variable", "Write it like MY_VARIABLE.")
+@spelt(_VARIABLE).reader
+def variable(node: Node) -> str:
+    if not re.fullmatch(_VARIABLE, name := node.text()):
+        raise node.error(f"{quoted(name)} cannot name a variable", "Write it like MY_VARIABLE.")
     if name.upper() in _SET_FOR_THE_LANE:
-        raise node.key_error(f"{name} follows from the lane's other keys", "Remove it.")
+        raise node.error(f"{name} follows from the lane's other keys", "Remove it.")
     return name
 
 
+def _hardware_names() -> list[str]:
+    models = [model.name for model in gpu_models().values() if model.vendor in counted_vendors()]
+    return [SIMULATED, NO_HARDWARE, *counted_vendors(), *models]
+
+
+@either(Form(Node.text, lambda: choice_schema(_hardware_names())), spelt(_TARGET)).reader
 def hardware(node: Node) -> str:
     name = line(node).lower()
-    if name in (SIMULATED, NO_HARDWARE, *counted_vendors()) or re.fullmatch(
-        r"gfx[0-9a-f]{3,4}", name
-    ):
-        return name
-    models = [model.name for model in gpu_models().values() if model.vendor in counted_vendors()]
-    if name not in models:
-        accepted = [SIMULATED, NO_HARDWARE, *counted_vendors(), "gfxNNNN", *models]
-        raise unknown("hardware", node.text(), accepted, node.where)
+    needs_no_table = name in (SIMULATED, NO_HARDWARE) or re.fullmatch(_TARGET, name)
+    if not needs_no_table and name not in _hardware_names():
+        raise unknown("hardware", node.text(), ["gfxNNNN", *_hardware_names()], node.where)
     return name
 
 
+@one_or_many(either(one_of(list(Tier), "tier"), spelt(_TIER_RESPELT))).reader
 def tiers(node: Node) -> tuple[Tier, ...]:
     """`merge queue` and GitHub's `pull_request` are taken too."""
     spelled = (Node(re.sub("[ _]", "-", line(item)), item.where) for item in node.one_or_many())
@@ -111,6 +130,7 @@ def tiers(node: Node) -> tuple[Tier, ...]:
     return tuple(tier for tier in Tier if tier in chosen)
 
 
+@line.reader
 def tag_expression(node: Node) -> str:
     from e2e_harness.behave_adapter.features import tag_filter
 
@@ -126,6 +146,7 @@ def tag_expression(node: Node) -> str:
     return text
 
 
+@one_or_many(literal).reader
 def globs(node: Node) -> tuple[str, ...]:
     patterns = tuple(literal(item) for item in node.one_or_many())
     if len(patterns) > 1 and any(pattern.startswith("!") for pattern in patterns):
@@ -134,6 +155,7 @@ def globs(node: Node) -> tuple[str, ...]:
     return patterns
 
 
+@SIZE.reader
 def vram_floor(node: Node) -> int:
     """Read a size that has a unit. A bare 16 would be 16 bytes, which every GPU has free."""
     if re.fullmatch(r"[\d.]+", line(node)) and node.size():

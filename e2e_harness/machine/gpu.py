@@ -10,6 +10,7 @@ MIB = 2**20
 GIB = 2**30
 
 VENDOR_IDS = {name: vendor.pci_id for name, vendor in vendors().items()}
+PARTITION_MODES = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4, "cpx": None}  # None: a part for each die
 
 
 class PciAddress(NamedTuple):
@@ -101,8 +102,8 @@ class GpuModel:
     @property
     def partition_modes(self) -> dict[str, int]:
         """Each compute partition mode that suits its dies, with the parts that the mode makes."""
-        fixed = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4}
-        return {mode: n for mode, n in fixed.items() if self.dies % n == 0} | {"cpx": self.dies}
+        parts = {mode: n or self.dies for mode, n in PARTITION_MODES.items()}
+        return {mode: n for mode, n in parts.items() if self.dies % n == 0}
 
     @property
     def gfx_version(self) -> tuple[int, int, int]:

@@ -2,27 +2,60 @@
 
 from e2e_harness.base.errors import quoted
 from e2e_harness.inputs import limits
+from e2e_harness.inputs.forms import (
+    BOOLEAN,
+    Key,
+    Keys,
+    between,
+    either,
+    list_of,
+    one_of,
+    one_or_many,
+    record,
+)
 from e2e_harness.inputs.located import Node
-from e2e_harness.machine.description import fields, tables
-from e2e_harness.machine.description.vendor_rules import Board, vendor_rules
-from e2e_harness.machine.gpu import GpuModel
+from e2e_harness.machine.description import fields, numa, tables
+from e2e_harness.machine.description.faults import read_gpu_state
+from e2e_harness.machine.description.vendor_rules import (
+    Board,
+    read_minor,
+    read_render,
+    vendor_rules,
+)
+from e2e_harness.machine.gpu import PARTITION_MODES, GpuModel
 from e2e_harness.machine.vendor import vendors
 
 NODES_PER_BOARD = 8  # the DRM devices that the driver makes for a board that can be partitioned
 
 _RULES = vendor_rules().values()
-BOARD_KEYS = (
-    *("pci", "numa_node", "state", "vram"),
-    *dict.fromkeys(key for rules in _RULES for key in rules.board_keys),
-)
-DEVICE_KEYS = (
-    *("card", "render", "granted", "vram_used"),
-    *(key for rules in _RULES for key in rules.device_keys),
-)
-_GROUP_KEYS = (
-    *("model", "count", "partition", "memory_partition"),
-    *(key for rules in _RULES for key in rules.group_keys),
-)
+BOARD_KEYS: Keys = {
+    "pci": Key(fields.pci_address, "The board's PCI address."),
+    "numa_node": Key(numa.read_node_number, "The NUMA node beside which the board sits."),
+    "state": Key(read_gpu_state, "Whether the board is well, lost, suspended or busy."),
+    "vram": Key(fields.size, "The board's memory, if it is not the model's."),
+    **{name: key for rules in _RULES for name, key in rules.board_keys.items()},
+}
+DEVICE_KEYS: Keys = {
+    "card": Key(read_minor, "N of /dev/dri/cardN. A lone number is where the entry starts."),
+    "render": Key(read_render, "N of /dev/dri/renderDN. A lone number is where the entry starts."),
+    "granted": Key(BOOLEAN, "False if a container or a scheduler withholds the device."),
+    "vram_used": Key(fields.size, "How much of the device's memory is in use."),
+    **{name: key for rules in _RULES for name, key in rules.device_keys.items()},
+}
+_read_memory_partition = one_of(("nps1", "nps2", "nps4", "nps8"), "memory partition mode")
+_GROUP_KEYS: Keys = {
+    "model": Key(either(tables.MODEL_NAME, tables.MODEL_ROW), "A model's name, or its own keys."),
+    "count": Key(between(0, limits.GPUS), "How many such boards there are. By default, 1."),
+    "partition": Key(one_of(PARTITION_MODES, "partition mode"), "How each board is split."),
+    "memory_partition": Key(_read_memory_partition, "How each board's memory is split."),
+    **{name: key for rules in _RULES for name, key in rules.group_keys.items()},
+}
+_ENTRY_KEYS: Keys = {
+    **_GROUP_KEYS,
+    **{k: Key(one_or_many(key.form), key.meaning) for k, key in BOARD_KEYS.items()},
+    **{k: Key(one_or_many(key.form), key.meaning) for k, key in DEVICE_KEYS.items()},
+}
+GPUS = list_of(either(tables.MODEL_NAME, record(_ENTRY_KEYS, required=["model"])))
 
 
 def read_boards(node: Node | None, models: Node | None) -> list[Board]:
@@ -42,7 +75,7 @@ def read_boards(node: Node | None, models: Node | None) -> list[Board]:
 
 
 def _group(entry: Node, known: tables.Table) -> list[Board]:
-    said = fields.given(entry, (*_GROUP_KEYS, *BOARD_KEYS, *DEVICE_KEYS))
+    said = fields.given(entry, _ENTRY_KEYS)
     if "model" not in said:
         raise entry.error("this GPU has no model", 'Add one, such as "model: mi300x".')
     model = tables.read_model(tables.resolve_row(said["model"], known, "GPU model"))
@@ -121,7 +154,7 @@ def _memory_partition(node: Node | None, model: GpuModel, parts: int) -> str | N
     if node is None:
         return "nps1" if model.dies > 1 else None
     _need_dies(node, model)
-    mode = node.choice(("nps1", "nps2", "nps4", "nps8"), "memory partition mode")
+    mode = _read_memory_partition(node)
     if parts % int(mode[3:]):
         cause = f"{mode} needs a multiple of {mode[3:]} compute partitions, and there are {parts}"
         raise node.error(cause, 'Set "partition" to a finer mode, such as cpx.')
@@ -136,7 +169,7 @@ def _need_dies(node: Node, model: GpuModel) -> None:
 
 def _exposed(node: Node | None, count: int, parts: int) -> list[int]:
     """How many partitions each board shows. If `exposed` is short, the last boards lose some."""
-    total = fields.optional(node, fields.between(count, count * parts), count * parts)
+    total = fields.optional(node, between(count, count * parts), count * parts)
     exposed = []
     for later in reversed(range(count)):
         exposed.append(min(parts, total - later))

@@ -5,6 +5,13 @@ from dataclasses import asdict, replace
 
 from e2e_harness.base.errors import quoted
 from e2e_harness.base.paths import is_within
+from e2e_harness.inputs.forms import (
+    SIZE,
+    Key,
+    Keys,
+    between,
+    matching,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields
 from e2e_harness.machine.description.vendor_rules import Data
@@ -14,20 +21,22 @@ from e2e_harness.machine.processors import cpu_set
 _USUAL_PATH = "/system.slice/job.scope"
 _LEAST_CPUS, _MOST_CPUS = 0.01, 10**6  # the kernel takes no quota below a millisecond
 _SIZES = ("memory", "memory_used", "cache")
-_read_cpuset = fields.matching(
+_read_cpuset = matching(
     r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?){0,2047}", "a set of CPUs", "0-3,8"
 )
 # A group cannot be named like one of the files beside it.
-_read_path = fields.matching(
+_read_path = matching(
     r"(/(?!(cgroup|cpu|cpuacct|cpuset|blkio|memory|pids)\.)\w[\w.@:-]{0,200}){1,16}",
     "a cgroup's path",
     "/slurm/job_7",
 )
+_read_cpus = matching(r"\d{1,9}(m|\.\d{1,9})?", "a number of CPUs", "1.5, or 1500m")
 
 
+@_read_cpus.reader
 def _cpus(node: Node) -> float:
     """A number of CPUs, or of thousandths as Kubernetes writes them."""
-    text = fields.matching(r"\d{1,9}(m|\.\d{1,9})?", "a number of CPUs", "1.5, or 1500m")(node)
+    text = _read_cpus(node)
     cpus = int(text[:-1]) / 1000 if text.endswith("m") else float(text)
     if not _LEAST_CPUS <= cpus <= _MOST_CPUS:
         remedy = f"Give at least {_LEAST_CPUS}. For no limit, leave it out."
@@ -35,12 +44,14 @@ def _cpus(node: Node) -> float:
     return cpus
 
 
+@SIZE.reader
 def _memory_limit(node: Node) -> int:
     if not fields.size(node):
         raise node.error("nothing runs in no memory", "For no limit, leave it out.")
     return node.size()
 
 
+@_read_cpuset.reader
 def _cpuset(node: Node) -> str:
     """As the kernel prints it back: in order, and with each run as a range."""
     members: set[int] = set()
@@ -52,16 +63,16 @@ def _cpuset(node: Node) -> str:
     return cpu_set(members, 0).list
 
 
-CGROUP_FIELDS: dict[str, fields.Reader] = {
-    "version": fields.between(1, 2),
-    "memory": _memory_limit,
-    "memory_used": fields.size,
-    "cache": fields.size,
-    "cpus": _cpus,
-    "cpuset": _cpuset,
-    "pids": fields.between(1, 2**22),
-    "path": _read_path,
-    "limits_at": _read_path,
+CGROUP_FIELDS: Keys = {
+    "version": Key(between(1, 2), "The version of cgroups. By default, 2."),
+    "memory": Key(_memory_limit, "The limit on memory, such as 16 GiB."),
+    "memory_used": Key(fields.size, "The memory that the group uses, its cache included."),
+    "cache": Key(fields.size, "How much of the memory in use could be reclaimed."),
+    "cpus": Key(_cpus, "The quota of processor time, such as 1.5 or 1500m."),
+    "cpuset": Key(_cpuset, "The CPUs that the group may use, such as 0-3,8."),
+    "pids": Key(between(1, 2**22), "The limit on processes."),
+    "path": Key(_read_path, "The group in which programs run, such as /slurm/job_7."),
+    "limits_at": Key(_read_path, "The group that has the limits, if it is above `path`."),
 }
 
 

@@ -5,6 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from e2e_harness.base.errors import quoted
+from e2e_harness.inputs.forms import (
+    SIZE,
+    TEXT,
+    Form,
+    map_of,
+    matching,
+    spelt,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.gpu import PciAddress
 
@@ -31,27 +39,13 @@ def optional(node: Node | None, read: Callable[[Node], T], default: T) -> T:
     return default if node is None else read(node)
 
 
-def choice(said: dict[str, Node], key: str, accepted: tuple[str, ...]) -> str:
-    """The word under `key`; the first accepted one is the default."""
-    return said[key].choice(accepted, key) if key in said else accepted[0]
+def named(value: Form[T], name: Form[str] | None = None) -> Form[dict[str, T]]:
+    """A map whose keys the user chooses, without its null entries."""
+    read = map_of(value, name)
+    return map_of(value.or_null(), name).reader(lambda node: read(Node(given(node), node.where)))
 
 
-def matching(pattern: str, what: str, example: str) -> Callable[[Node], str]:
-    """A reader for text of one form."""
-
-    def read(node: Node) -> str:
-        text = node.text().strip()
-        if not re.fullmatch(pattern, text, re.ASCII):
-            raise node.error(f"{quoted(text)} is not {what}", f"Write it like {example}.")
-        return text
-
-    return read
-
-
-def between(minimum: int, maximum: int) -> Callable[[Node], int]:
-    return lambda node: node.integer(minimum, maximum)
-
-
+@TEXT.reader
 def line(node: Node) -> str:
     """Text that ends up inside one line of some file."""
     text = node.text().strip()
@@ -61,6 +55,7 @@ def line(node: Node) -> str:
     return text
 
 
+@SIZE.reader
 def size(node: Node) -> int:
     if node.size() > _LARGEST_SIZE:
         raise node.error(f"{quoted(node.text())} is over the limit of 1024 PiB", "Use less.")
@@ -80,6 +75,7 @@ def one_or_all(values: list[Any]) -> Any:
     return values[0] if len(set(values)) == 1 else values
 
 
+@spelt(f"(?i){_PCI}", "Write it like 0000:c7:00.0.").reader
 def pci_address(node: Node) -> PciAddress:
     match = re.fullmatch(_PCI, node.text().strip().lower())
     if not match:
@@ -88,14 +84,13 @@ def pci_address(node: Node) -> PciAddress:
     return PciAddress(*(int(part or "0", 16) for part in match.groups()))
 
 
-def pci_id(node: Node) -> int:
-    """A vendor, device or class id. Always hexadecimal, as lspci prints it, with or without 0x."""
-    return int(matching(r"(?i)(0x)?[0-9a-f]{1,4}", "a hexadecimal id", "0x74a1")(node), 16)
+def _hexadecimal(digits: int, what: str, example: str) -> Form[int]:
+    """An id that is always hexadecimal, as lspci prints it, with or without 0x."""
+    text = matching(rf"(?i)(0x)?[0-9a-f]{{1,{digits}}}", what, example)
+    return text.reader(lambda node: int(text(node), 16))
 
 
-def pci_revision(node: Node) -> int:
-    return int(matching(r"(?i)(0x)?[0-9a-f]{1,2}", "a PCI revision", "0xc1")(node), 16)
-
-
+pci_id = _hexadecimal(4, "a hexadecimal id", "0x74a1")
+pci_revision = _hexadecimal(2, "a PCI revision", "0xc1")
 version = matching(r"[0-9][\w.+~-]{0,63}", "a version", "6.4.1")
 file_name = matching(r"\w[\w.+-]{0,127}", "a plain name", "my-name: letters, digits and . _ + -")

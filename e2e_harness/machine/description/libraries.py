@@ -1,6 +1,16 @@
 """Read and write `libraries`, which says where a GPU library is not simply simulated."""
 
 from e2e_harness.base.errors import unknown
+from e2e_harness.inputs.forms import (
+    TEXT,
+    Form,
+    Key,
+    Schema,
+    either,
+    map_of,
+    one_of,
+    record,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine import software
 from e2e_harness.machine.description import fields
@@ -8,6 +18,24 @@ from e2e_harness.machine.faults import FunctionFault
 from e2e_harness.machine.model import LibraryAnswer, LibrarySetting, Machine
 
 RECORDED = "recorded"
+
+_mode = one_of(("absent", "real"), "library setting")
+
+
+@either(TEXT, map_of(TEXT)).reader
+def _answer(node: Node) -> LibraryAnswer:
+    return map_of(TEXT)(node) if node.is_map else node.text()
+
+
+_recorded = Key(fields.named(_answer), "The answers that `capture` recorded.")
+_error = Key(TEXT, "The error that this function returns, or `hung`.")
+
+
+def _functions_schema() -> Schema:
+    return record({RECORDED: _recorded}).schema() | fields.named(_error).schema()
+
+
+LIBRARIES = fields.named(either(_mode, Form(Node.mapping, _functions_schema)))
 
 
 def read_libraries(node: Node | None, machine: Machine) -> dict[str, LibrarySetting]:
@@ -20,10 +48,9 @@ def read_libraries(node: Node | None, machine: Machine) -> dict[str, LibrarySett
                 continue  # this machine extends a capture, and has taken the library away
             raise unknown("GPU library of this machine", name, present, value.key_where)
         if not value.is_map:
-            settings[name] = LibrarySetting(value.choice(("absent", "real"), "library setting"))
+            settings[name] = LibrarySetting(_mode(value))
         elif said := fields.given(value):
-            answers = fields.given(said.pop(RECORDED, None))
-            recorded = {question: _answer(answer) for question, answer in answers.items()}
+            recorded = _recorded(said.pop(RECORDED)) if RECORDED in said else {}
             faults = {k: FunctionFault(v.text(), v.key_where, v.where) for k, v in said.items()}
             settings[name] = LibrarySetting(faults=faults, recorded=recorded)
     return settings
@@ -31,12 +58,6 @@ def read_libraries(node: Node | None, machine: Machine) -> dict[str, LibrarySett
 
 def describe_libraries(machine: Machine) -> dict[str, object]:
     return {name: _describe(setting) for name, setting in machine.libraries.items()}
-
-
-def _answer(node: Node) -> LibraryAnswer:
-    if not node.is_map:
-        return node.text()
-    return {name: value.text() for name, value in node.mapping().items()}
 
 
 def _describe(setting: LibrarySetting) -> object:

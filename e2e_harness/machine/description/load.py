@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from e2e_harness.base.errors import quoted, unknown
 from e2e_harness.inputs.located import Node, from_value
@@ -10,28 +11,23 @@ from e2e_harness.machine.description import fields, installs, overrides, system
 from e2e_harness.machine.description.boards import read_boards
 from e2e_harness.machine.description.cgroup import read_cgroup
 from e2e_harness.machine.description.dump import describe
+from e2e_harness.machine.description.faults import GPU_KEY, read_faults
+from e2e_harness.machine.description.keys import KEYS
 from e2e_harness.machine.description.libraries import read_libraries
 from e2e_harness.machine.description.numa import check_totals
 from e2e_harness.machine.description.placement import Placement, read_displays, usual_vram_used
 from e2e_harness.machine.description.sources import IN_CODE, Sources, Spec, merge
 from e2e_harness.machine.description.vendor_rules import vendor_rules
 from e2e_harness.machine.faults import IN_ITS_OWN_WORDS, READINGS, ToolFault, ToolFaultKind
-from e2e_harness.machine.gpu import GIB, MIB
+from e2e_harness.machine.gpu import GIB
 from e2e_harness.machine.model import GpuState, Machine, Platform
 from e2e_harness.machine.processors import ARCHES
 
 __all__ = ["amend", "describe", "load_machine"]
 
-KEYS = (
-    *("format", "extends", "platform", "container", "wsl", "os", "kernel", "arch", "hostname"),
-    *("cmdline", "secure_boot", "cpu", "memory", "cgroup", "driver", "models", "gpus", "displays"),
-    *(key for rules in vendor_rules().values() for key in rules.machine_keys),
-    *("rocm", "user", "env", "packages", "libraries", "tools", "files", "faults"),
-    *installs.KEYS,
-)
+T = TypeVar("T")
 
 _WSL_KERNEL = "6.6.87.2-microsoft-standard-WSL2"
-_CONTAINERS = ("docker", "podman", "kubernetes")
 _SERVER = "vllm"  # a stand-in on every machine, though no package brings it
 
 
@@ -53,7 +49,7 @@ def amend(machine: Machine, fragment: Node) -> Machine:
     """The machine with more keys laid over its description, as `extends` would lay them."""
     layer = Sources([]).description(fragment)
     for key, fault in fields.given(layer).get("faults", Node(None, IN_CODE)).mapping().items():
-        if fault.is_null and overrides.GPU_KEY.fullmatch(key):  # by now it is a GPU's state
+        if fault.is_null and GPU_KEY.fullmatch(key):  # by now it is a GPU's state
             healed = Node({key: Node(GpuState.OK, fault.where, fault.key_where)}, fault.where)
             layer = merge(layer, Node({"faults": healed}, fault.where))
     changed = _machine(merge(from_value(describe(machine), IN_CODE), layer))
@@ -67,21 +63,21 @@ def _check_planted_changes(machine: Machine, description: Node) -> None:
     Its faults and libraries may name what another call brings, so they are matched at the call.
     """
     for then in overrides.planted_changes(fields.given(description).get("tools")):
-        said = then.mapping([key for key in KEYS if key not in ("format", "extends")])
-        overrides.read_faults(said.pop("faults", None))
+        said = then.mapping([key for key in KEYS if key not in overrides.FILE_ONLY_KEYS])
+        read_faults(said.pop("faults", None))
         said.pop("libraries", None)
         amend(machine, Node(said, then.where))
 
 
 def _machine(node: Node) -> Machine:
     said = fields.given(node, KEYS)
-    faults = overrides.read_faults(said.get("faults"))
+    faults = read_faults(said.get("faults"))
     machine = replace(
         _hardware(said),
-        env=_environment(said.get("env")),
-        packages=_packages(said.get("packages")),
-        tools=overrides.read_tools(said.get("tools")),
-        files=overrides.read_files(said.get("files")),
+        env=_read(said, "env", {}),
+        packages=_read(said, "packages", {}),
+        tools=_read(said, "tools", {}),
+        files=_read(said, "files", {}),
         path_faults=faults.paths,
         **installs.read_installs(said),
     )
@@ -99,18 +95,22 @@ def _machine(node: Node) -> Machine:
     return replace(machine, tool_faults=faults.tools)
 
 
+def _read(said: dict[str, Node], key: str, default: T) -> T:
+    return fields.optional(said.get(key), KEYS[key], default)
+
+
 def _hardware(said: dict[str, Node]) -> Machine:
     platform = _platform(said)
     on_wsl, in_container = platform is Platform.WSL2, platform is Platform.CONTAINER
     distribution, kernel = system.read_os(said.get("os") or Node("ubuntu-24.04", IN_CODE))
     boards = read_boards(said.get("gpus"), said.get("models"))
-    arch = ARCHES[fields.choice(said, "arch", tuple(ARCHES))]
+    arch = ARCHES[_read(said, "arch", "x86_64")]
     for board in (board for board in boards if board.model.platform_device):
         if on_wsl:
             raise board.entry.error("WSL has only GPUs that are on PCI", "Use another model.")
         arch = arch if "arch" in said else "aarch64"
     cpu = system.read_cpu(said.get("cpu"), arch)
-    memory = fields.optional(said.get("memory"), _memory, 64 * GIB)
+    memory = _read(said, "memory", 64 * GIB)
     if cpu.listed_nodes:
         check_totals(said["cpu"].mapping()["numa_nodes"], cpu, memory)
     gpus, displays = Placement(cpu, memory).place(boards, read_displays(said.get("displays")))
@@ -118,19 +118,19 @@ def _hardware(said: dict[str, Node]) -> Machine:
     return Machine(
         platform=platform,
         os=distribution,
-        kernel=fields.optional(said.get("kernel"), system.read_kernel, kernel),
+        kernel=_read(said, "kernel", kernel),
         arch=arch,
-        hostname=fields.optional(said.get("hostname"), system.read_hostname, "simulated"),
+        hostname=_read(said, "hostname", "simulated"),
         cpu=cpu,
         memory=memory,
         drivers=system.read_drivers(said.get("driver"), {gpu.vendor for gpu in gpus}, on_wsl),
         gpus=gpus,
         displays=displays,
-        rocm=fields.optional(said.get("rocm"), fields.version, None),
+        rocm=_read(said, "rocm", None),
         user=system.read_user(said.get("user")),
-        cmdline=fields.optional(said.get("cmdline"), fields.line, ""),
-        secure_boot=fields.optional(said.get("secure_boot"), Node.boolean, False),
-        container=fields.choice(said, "container", _CONTAINERS) if in_container else None,
+        cmdline=_read(said, "cmdline", ""),
+        secure_boot=_read(said, "secure_boot", False),
+        container=_read(said, "container", "docker") if in_container else None,
         cgroup=read_cgroup(said.get("cgroup"), cpu, in_container=in_container),
         wsl=system.read_wsl(said.get("wsl"), said.get("driver")) if on_wsl else None,
         **{k: v for r in vendor_rules().values() for k, v in r.read_machine(said, gpus).items()},
@@ -142,36 +142,12 @@ def _platform(said: dict[str, Node]) -> Platform:
     implied = {"wsl": Platform.WSL2, "container": Platform.CONTAINER}
     platform = next((implied[key] for key in implied if key in said), Platform.BARE_METAL)
     if "platform" in said:
-        platform = Platform(said["platform"].choice(Platform, "platform"))
+        platform = Platform(KEYS["platform"](said["platform"]))
     for key, needed in implied.items():
         if key in said and platform is not needed:
             remedy = f'Set "platform: {needed}", or "{key}: null".'
             raise said[key].key_error(f"{quoted(key)} has no meaning on {platform}", remedy)
     return platform
-
-
-def _memory(node: Node) -> int:
-    if fields.size(node) < 64 * MIB:
-        raise node.error(f"{node.size()} bytes is too little memory", "Give a unit, as in 64 GiB.")
-    return node.size()
-
-
-def _environment(node: Node | None) -> dict[str, str]:
-    found = {}
-    for name, value in fields.given(node).items():
-        if "\0" in value.text():
-            raise value.error("a variable cannot hold a NUL", "Remove it.")
-        found[system.variable(name, value)] = value.text()
-    return found
-
-
-def _packages(node: Node | None) -> dict[str, str | None]:
-    return {
-        installs.read_package(Node(name, value.key_where)): None
-        if value.is_null
-        else fields.line(value)
-        for name, value in (node.mapping() if node else {}).items()
-    }
 
 
 def _with_state(machine: Machine, index: int | None, state: GpuState, where: Node) -> Machine:

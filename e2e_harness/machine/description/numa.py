@@ -1,5 +1,6 @@
 """Read and write `cpu.numa_nodes` where it lists the nodes, and does not just count them."""
 
+from e2e_harness.inputs.forms import Key, Keys, between, either, list_of, matching, record
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields
 from e2e_harness.machine.description.vendor_rules import Data
@@ -8,17 +9,26 @@ from e2e_harness.machine.model import Cpu, NumaNode
 MOST_NUMA_NODES = 64
 LARGEST_NODE_ID = 1023
 
-_read_range = fields.matching(r"\d{1,4}(-\d{1,4})?", "a NUMA node's id", "8, or 2-8 for several")
+_read_range = matching(r"\d{1,4}(-\d{1,4})?", "a NUMA node's id", "8, or 2-8 for several")
+_NODE_KEYS: Keys = {
+    "id": Key(_read_range, "The node's number, or a range of like nodes, such as 2-8."),
+    "cores": Key(between(0), "Its cores. Nodes that state none share the rest."),
+    "memory": Key(fields.size, "Its memory. Nodes that state none share the rest."),
+}
+read_node_number = between(-1, LARGEST_NODE_ID)
 
 
+@list_of(either(_read_range, record(_NODE_KEYS, required=["id"]))).reader
 def read_nodes(listed: Node) -> tuple[NumaNode, ...]:
     nodes: dict[int, NumaNode] = {}
     for item in listed.items():
-        said = fields.given(item, NumaNode._fields) if item.is_map else {"id": item}
+        said = fields.given(item, _NODE_KEYS) if item.is_map else {"id": item}
         if "id" not in said:
             raise item.error("this NUMA node has no id", 'Add one, such as "id: 0".')
-        cores = fields.optional(said.get("cores"), Node.integer, None)
-        memory = fields.optional(said.get("memory"), fields.size, 0 if cores == 0 else None)
+        cores = fields.optional(said.get("cores"), _NODE_KEYS["cores"], None)
+        memory = fields.optional(
+            said.get("memory"), _NODE_KEYS["memory"], 0 if cores == 0 else None
+        )
         for number in _ids(said["id"]):
             if number in nodes:
                 raise item.error(f"two NUMA nodes have the id {number}", "Give each its own.")
@@ -53,7 +63,7 @@ def check_totals(where: Node, cpu: Cpu, memory: int) -> None:
 
 def read_cpu_node(node: Node, cpu: Cpu) -> int:
     """The node beside which a device sits. The kernel's -1 stands for the first."""
-    number = node.integer(-1, LARGEST_NODE_ID)
+    number = read_node_number(node)
     if number != -1 and number not in cpu.node_ids:
         remedy = f"The nodes with CPUs are {', '.join(map(str, cpu.node_ids))}."
         raise node.error(f"there is no NUMA node {number} with CPUs", remedy)

@@ -8,17 +8,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from e2e_harness.inputs.forms import (
+    BOOLEAN,
+    Key,
+    Keys,
+    either,
+    list_of,
+    record,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, tables
+from e2e_harness.machine.description.faults import read_gpu_state
 from e2e_harness.machine.description.numa import read_cpu_node
-from e2e_harness.machine.description.overrides import read_gpu_state
 from e2e_harness.machine.description.vendor_rules import (
-    LARGEST_MINOR,
+    FIRST_RENDER,
     Board,
     NumberPool,
     Pool,
     digest,
     read_minor,
+    read_render,
     vendor_rules,
 )
 from e2e_harness.machine.gpu import MIB, Gpu, GpuState, PciAddress
@@ -27,19 +36,37 @@ from e2e_harness.machine.passthrough import is_for_guests
 from e2e_harness.machine.pci import VENDOR_NAMES
 from e2e_harness.machine.vendor import vendors
 
-_FIRST_RENDER = 128
 _SERVER_BUSES = (0x11, 0x2F, 0x46, 0x5D, 0x8B, 0xAA, 0xC2, 0xDA)
 _PARTITION_GRAIN = 64 * MIB
 MOST_DISPLAYS = 64
 
-_DISPLAY_FACTS: dict[str, fields.Reader] = {
-    **dict.fromkeys(("vendor_id", "device_id", "pci_class", "audio_id"), fields.pci_id),
-    "iommu_group": read_minor,
-    **dict.fromkeys(("name", "vendor_name", "pci_name"), fields.line),
-    "revision": fields.pci_revision,
-    "driver": lambda node: None if node.text().lower() == "false" else fields.file_name(node),
+
+@fields.file_name.reader
+def _driver(node: Node) -> str | None:
+    return None if node.text().lower() == "false" else fields.file_name(node)
+
+
+_DISPLAY_FACTS: Keys = {
+    "name": Key(fields.line, "A short name for it."),
+    "vendor_id": Key(fields.pci_id, "Its PCI vendor id, in hexadecimal."),
+    "device_id": Key(fields.pci_id, "Its PCI device id, in hexadecimal."),
+    "vendor_name": Key(fields.line, "Its vendor's name in lspci."),
+    "driver": Key(_driver, "The kernel driver that holds it, or false for none."),
+    "iommu_group": Key(read_minor, "The number of its IOMMU group."),
+    **{key: tables.MODEL_FIELDS[key] for key in ("pci_name", "pci_class", "revision", "audio_id")},
 }
-_DISPLAY_NUMBERS = ("pci", "card", "render")
+_DISPLAY_NUMBERS: Keys = {
+    "pci": Key(fields.pci_address, "Its PCI address."),
+    "card": Key(either(read_minor, BOOLEAN), "N of /dev/dri/cardN, or false for no such node."),
+    "render": Key(either(read_render, BOOLEAN), "N of /dev/dri/renderDN, or false for none."),
+}
+_display_name = tables.row_name(tables.display_rows, "display")
+_DISPLAY_KEYS: Keys = {
+    "model": Key(_display_name, "A known display or GPU to start from."),
+    **_DISPLAY_NUMBERS,
+    **_DISPLAY_FACTS,
+}
+DISPLAYS = list_of(either(_display_name, record(_DISPLAY_KEYS)))
 
 
 class UnplacedDisplay(NamedTuple):
@@ -57,7 +84,7 @@ def read_displays(node: Node | None) -> list[UnplacedDisplay]:
 def _read_display(item: Node) -> UnplacedDisplay:
     """Read a model's name, a map with a `model`, or a map that gives its own ids."""
     if item.is_map:
-        own = item.mapping(["model", *_DISPLAY_NUMBERS, *_DISPLAY_FACTS])
+        own = item.mapping(_DISPLAY_KEYS)
         item = Node({"extends" if key == "model" else key: own[key] for key in own}, item.where)
     said = fields.given(tables.resolve_row(item, tables.display_rows(), "display"))
     facts = {key: read(said[key]) for key, read in _DISPLAY_FACTS.items() if key in said}
@@ -88,7 +115,7 @@ def _has_node(said: dict[str, Node], key: str, *, usually: bool) -> bool:
     """Read `card` or `render`, which is a number or a switch. A switch is taken out of `said`."""
     if key not in said:
         return usually
-    return said[key].text()[:1].isdigit() or said.pop(key).boolean()
+    return said[key].text().strip()[:1].isdigit() or said.pop(key).boolean()
 
 
 class Placement:
@@ -98,10 +125,9 @@ class Placement:
         self._cpu = cpu
         self._memory = memory
         self._pci = Pool("PCI address", fields.pci_address)
-        read_render = fields.between(_FIRST_RENDER, LARGEST_MINOR)
         self._pools = {
             "card": NumberPool("card number", read_minor),
-            "render": NumberPool("render number", read_render, _FIRST_RENDER),
+            "render": NumberPool("render number", read_render, FIRST_RENDER),
         }
         for rules in vendor_rules().values():
             self._pools |= rules.pools(cpu)

@@ -5,6 +5,19 @@ from collections.abc import Collection
 from typing import Any
 
 from e2e_harness.base.errors import quoted
+from e2e_harness.inputs.forms import (
+    BOOLEAN,
+    TEXT,
+    Key,
+    Keys,
+    between,
+    either,
+    matching,
+    one_of,
+    one_or_many,
+    record,
+    spelt,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, numa, tables
 from e2e_harness.machine.description.numa import MOST_NUMA_NODES
@@ -14,17 +27,22 @@ from e2e_harness.machine.vendor import vendors
 
 MOST_CPUS = 4096
 
+_VARIABLE = r"[A-Za-z_]\w*"
 _USUAL_CPU: dict[str, Any] = {"cores": 8, "threads": 1, "clock": 2750}
 _CPU_NAMES = {row["alias"]: name for name, row in CPU_VENDORS.items() if "alias" in row}
 _CPU_NAMES |= {name: name for name in CPU_VENDORS}
 _CPU_BRANDS = {row["brand"]: name for name, row in CPU_VENDORS.items() if "brand" in row}
 
-_account = fields.matching(r"[A-Za-z_0-9][\w.@-]{0,63}\$?", "a user or group name", "tester")
-_folder = fields.matching(
+_account = matching(r"[A-Za-z_0-9][\w.@-]{0,63}\$?", "a user or group name", "tester")
+_folder = matching(
     r"(/(?!\.\.?(/|$))[^/:\x00-\x1f]{1,255})+", "an absolute path below /", "/home/me"
 )
-read_kernel = fields.matching(r"\w[\w.+~-]{0,63}", "a kernel release", "6.8.0-45-generic")
-read_hostname = fields.matching(r"\w[\w.-]{0,63}", "a host name", "node-01")
+_node_count = between(1, MOST_NUMA_NODES)
+_cpu_vendor = one_of(_CPU_NAMES, "CPU vendor")
+_driver_state = one_of(list(DriverState), "driver state")
+_os_name = tables.row_name(lambda: tables.table("systems"), "OS")
+read_kernel = matching(r"\w[\w.+~-]{0,63}", "a kernel release", "6.8.0-45-generic")
+read_hostname = matching(r"\w[\w.-]{0,63}", "a host name", "node-01")
 
 
 def read_os(node: Node) -> tuple[Os, str]:
@@ -43,14 +61,11 @@ def read_os(node: Node) -> tuple[Os, str]:
     return Os(**defaults | values), kernel
 
 
-def _release(node: Node) -> dict[str, str]:
-    return {variable(key, value): fields.line(value) for key, value in fields.given(node).items()}
-
-
-def variable(name: str, value: Node) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+@spelt(_VARIABLE).reader
+def read_variable(node: Node) -> str:
+    if not re.fullmatch(_VARIABLE, name := node.text(), re.ASCII):
         remedy = "Use letters, digits and underscores."
-        raise value.key_error(f"{quoted(name)} is not a variable's name", remedy)
+        raise node.error(f"{quoted(name)} is not a variable's name", remedy)
     return name
 
 
@@ -74,8 +89,9 @@ def read_cpu(node: Node | None, arch: str) -> Cpu:
     return cpu
 
 
+@either(_node_count, numa.read_nodes).reader
 def _numa_nodes(node: Node) -> object:
-    return numa.read_nodes(node) if node.is_list else node.integer(1, MOST_NUMA_NODES)
+    return numa.read_nodes(node) if node.is_list else _node_count(node)
 
 
 def read_drivers(node: Node | None, present: Collection[str], wsl: bool) -> dict[str, Driver]:
@@ -98,22 +114,13 @@ def read_drivers(node: Node | None, present: Collection[str], wsl: bool) -> dict
 def _by_vendor(node: Node | None) -> dict[str, Node]:
     if node and node.is_scalar:
         return {"default": node}
-    return fields.given(node, [*vendors(), "default"])
+    return fields.given(node, _DRIVERS)
 
 
 def _driver(node: Node | None) -> dict[str, Any]:
-    def state(value: Node) -> str:
-        return value.choice(DriverState, "driver state")
-
     if node and not node.is_map:
-        return {"state": state(node)}
-    readers: dict[str, fields.Reader] = {
-        "state": state,
-        "version": fields.version,
-        "signed": Node.boolean,
-        "unloaded": lambda value: tuple(value.texts()),
-    }
-    return fields.read_fields(node, readers)
+        return {"state": _driver_state(node)}
+    return fields.read_fields(node, _DRIVER_FIELDS)
 
 
 def read_user(node: Node | None) -> User:
@@ -126,6 +133,7 @@ def read_user(node: Node | None) -> User:
     return User(**{"gid": uid, "groups": ("render", "video"), "home": home} | values)
 
 
+@one_or_many(_account).reader
 def _groups(node: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_account, [node] if node.is_scalar else node.items())))
 
@@ -133,34 +141,56 @@ def _groups(node: Node) -> tuple[str, ...]:
 def read_wsl(node: Node | None, driver: Node | None) -> Wsl:
     """Read `wsl`. The GPU's driver is in Windows, so an absent driver means no /dev/dxg."""
     said = _driver(_by_vendor(driver).get("default"))
-    flags = dict.fromkeys(("dxg", "rocdxg", "interop"), Node.boolean)
-    values = fields.read_fields(node, {"distro": fields.line, **flags})
+    values = fields.read_fields(node, _WSL_FIELDS)
     values.setdefault("dxg", said.get("state") not in (DriverState.ABSENT, DriverState.NOT_LOADED))
     return Wsl(**values)
 
 
-_OS_FIELDS: dict[str, fields.Reader] = {
-    "name": fields.line,
-    "release": _release,
-    "packaging": lambda value: value.choice(("deb", "rpm", "pacman"), "packaging"),
-    "kernel": read_kernel,
-    "compiler": fields.line,
-    "build": fields.line,
+_OS_FIELDS: Keys = {
+    "name": Key(fields.line, "A short name for the distribution."),
+    "release": Key(fields.named(fields.line, read_variable), "The lines of /etc/os-release."),
+    "packaging": Key(one_of(("deb", "rpm", "pacman"), "packaging"), "Its kind of package."),
+    "kernel": Key(read_kernel, "Its usual kernel release."),
+    "compiler": Key(fields.line, "The compiler that /proc/version names."),
+    "build": Key(fields.line, "What `uname -v` prints."),
 }
-_CPU_FIELDS: dict[str, fields.Reader] = {
-    "model": fields.line,
-    "vendor": lambda value: _CPU_NAMES[value.choice(_CPU_NAMES, "CPU vendor")],
-    "sockets": fields.between(1, MOST_CPUS),
-    "cores": fields.between(1, MOST_CPUS),
-    "threads": fields.between(1, 8),
-    "numa_nodes": _numa_nodes,
-    "clock": fields.between(1, 10**5),
+_CPU_FIELDS: Keys = {
+    "model": Key(fields.line, "The model's name in /proc/cpuinfo."),
+    "vendor": Key(_cpu_vendor.reader(lambda node: _CPU_NAMES[_cpu_vendor(node)]), "Who makes it."),
+    "sockets": Key(between(1, MOST_CPUS), "The number of sockets. By default, 1."),
+    "cores": Key(between(1, MOST_CPUS), "The cores in each socket. By default, 8."),
+    "threads": Key(between(1, 8), "The threads in each core. By default, 1."),
+    "numa_nodes": Key(_numa_nodes, "The number of NUMA nodes in all, or a list of them."),
+    "clock": Key(between(1, 10**5), "The clock, in MHz."),
 }
-_USER_FIELDS: dict[str, fields.Reader] = {
-    "name": _account,
-    "uid": fields.between(0, 2**32 - 2),
-    "gid": fields.between(0, 2**32 - 2),
-    "groups": _groups,
-    "home": _folder,
-    "shell": _folder,
+_USER_FIELDS: Keys = {
+    "name": Key(_account, "The user's name. By default, tester."),
+    "uid": Key(between(0, 2**32 - 2), "The user's id."),
+    "gid": Key(between(0, 2**32 - 2), "The id of the user's own group."),
+    "groups": Key(_groups, "The groups, which decide access to devices: render and video."),
+    "home": Key(_folder, "The home folder."),
+    "shell": Key(_folder, "The login shell."),
 }
+_WSL_FIELDS: Keys = {
+    "distro": Key(fields.line, "The distribution's name in WSL."),
+    "dxg": Key(BOOLEAN, "Whether Windows passes its GPUs in, through /dev/dxg."),
+    "rocdxg": Key(BOOLEAN, "Whether ROCm's bridge to /dev/dxg is installed."),
+    "interop": Key(BOOLEAN, "Whether Windows' shells can be run."),
+}
+_DRIVER_FIELDS: Keys = {
+    "state": Key(_driver_state, "How the driver is installed, and whether it is loaded."),
+    "version": Key(fields.version, "Its version. On WSL, that of Windows' driver."),
+    "signed": Key(BOOLEAN, "Whether Secure Boot lets it be loaded."),
+    "unloaded": Key(one_or_many(TEXT), "Those of its other modules that are not loaded."),
+}
+_one_driver = either(_driver_state, record(_DRIVER_FIELDS))
+_DRIVERS: Keys = {
+    **{name: Key(_one_driver, f"{vendor.title}'s driver.") for name, vendor in vendors().items()},
+    "default": Key(_one_driver, "The driver of each vendor whose GPUs the machine has."),
+}
+
+OS = either(_os_name, record({"extends": Key(_os_name, "An OS to start from."), **_OS_FIELDS}))
+CPU = record(_CPU_FIELDS)
+USER = either(_account, record(_USER_FIELDS))
+WSL = record(_WSL_FIELDS)
+DRIVER = either(_driver_state, record(_DRIVERS))

@@ -7,13 +7,23 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar
 
+from e2e_harness.inputs.forms import (
+    Key,
+    between,
+)
 from e2e_harness.inputs.located import Node
-from e2e_harness.machine.description.fields import Reader, between
+from e2e_harness.machine.description import fields
 from e2e_harness.machine.model import Cpu, Gpu, GpuModel, Machine, PciAddress
 from e2e_harness.machine.vendor import vendors
 
 LARGEST_MINOR = 2**20 - 1
+FIRST_RENDER = 128
 read_minor = between(0, LARGEST_MINOR)
+read_render = between(FIRST_RENDER, LARGEST_MINOR)
+
+# Keys that more than one vendor has.
+HWMON = Key(read_minor, "N of the board's /sys/class/hwmon/hwmonN.")
+L2_CACHE = Key(fields.size, "The size of its level 2 cache.")
 
 T = TypeVar("T", bound=Hashable)
 Data = dict[str, Any]
@@ -91,11 +101,11 @@ class VendorRules:
     The defaults suit a vendor whose boards have only a PCI address and DRM nodes.
     """
 
-    machine_keys: tuple[str, ...] = ()  # at the top of a description
-    group_keys: tuple[str, ...] = ()  # in an entry of `gpus`, with one value for the entry
-    board_keys: tuple[str, ...] = ()  # with a value for each board
-    device_keys: tuple[str, ...] = ()  # with a value for each partition
-    model_fields: Mapping[str, Reader] = {}
+    machine_keys: Mapping[str, Key] = {}  # at the top of a description
+    group_keys: Mapping[str, Key] = {}  # in an entry of `gpus`, with one value for the entry
+    board_keys: Mapping[str, Key] = {}  # with a value for each board
+    device_keys: Mapping[str, Key] = {}  # with a value for each partition
+    model_fields: Mapping[str, Key] = {}
     model_defaults: Mapping[str, object] = {}
 
     @property

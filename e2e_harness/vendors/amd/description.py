@@ -4,6 +4,14 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
+from e2e_harness.inputs.forms import (
+    BOOLEAN,
+    Key,
+    between,
+    matching,
+    one_of,
+    record,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, PlacedBoard, Pools
@@ -12,29 +20,53 @@ from e2e_harness.machine.model import Cpu, Gpu, GpuModel, Machine
 from e2e_harness.vendors.amd.topology import TUNABLE_PROPERTIES
 
 _PARTITION_NAMES = ("amdgpu_xcp_N", "amdgpu_xcp.N")
-_PROPERTIES = dict.fromkeys(TUNABLE_PROPERTIES, fields.between(0, 2**32 - 1))
-_read_gfx = fields.matching(r"(?i)gfx[1-9]\d?[0-9a-f]{2}", "a gfx target", "gfx942")
+_PROPERTIES = {
+    name: Key(between(0, 2**32 - 1), f"The line {name} in the KFD node's properties.")
+    for name in TUNABLE_PROPERTIES
+}
+_read_gfx = matching(r"(?i)gfx[1-9]\d?[0-9a-f]{2}", "a gfx target", "gfx942")
+_read_gc_version = matching(r"\d{1,3}\.\d{1,3}\.\d{1,3}", "an IP version", "9.4.3")
+_read_partition_name = one_of(_PARTITION_NAMES, "partition_devices")
+_read_unique_id = between(0, 2**64 - 1)
+_read_gpu_id = between(1, 2**32 - 1)
 
 
 class AmdRules(vendor_rules.VendorRules):
-    machine_keys = ("partition_devices",)
-    group_keys = ("exposed", "spare_nodes")
-    board_keys = ("unique_id", "hwmon", "gtt")
-    device_keys = ("kfd_node", "gpu_id")
+    machine_keys: Mapping[str, Key] = {
+        "partition_devices": Key(_read_partition_name, "How sysfs names AMD's partitions."),
+    }
+    group_keys: Mapping[str, Key] = {
+        "exposed": Key(between(0), "AMD: how many partitions appear in all, if not every one."),
+        "spare_nodes": Key(BOOLEAN, "AMD: whether each board takes eight card and render numbers."),
+    }
+    board_keys: Mapping[str, Key] = {
+        "unique_id": Key(_read_unique_id, "AMD: the board's serial number."),
+        "hwmon": vendor_rules.HWMON,
+        "gtt": Key(fields.size, "AMD: the system memory that it may map. By default, half."),
+    }
+    device_keys: Mapping[str, Key] = {
+        "kfd_node": Key(vendor_rules.read_minor, "AMD: its node's number in the KFD topology."),
+        "gpu_id": Key(_read_gpu_id, "AMD: the id by which KFD knows it."),
+    }
     model_defaults: Mapping[str, object] = {"compute_units": 8}
-    model_fields: Mapping[str, fields.Reader] = {
-        "gfx": lambda node: _read_gfx(node).lower(),
-        "gc_version": fields.matching(r"\d{1,3}\.\d{1,3}\.\d{1,3}", "an IP version", "9.4.3"),
-        "compute_units": fields.between(0, 1024),
-        "shader_engines": fields.between(1, 256),
-        "kfd": lambda node: fields.read_fields(node, _PROPERTIES),
-        "xgmi": Node.boolean,
-        **dict.fromkeys(("dies", "shader_arrays"), fields.between(1, 8)),
-        **dict.fromkeys(("l1_cache", "l2_cache", "l3_cache"), fields.size),
+    model_fields: Mapping[str, Key] = {
+        "gfx": Key(_read_gfx.reader(lambda node: _read_gfx(node).lower()), "AMD: its target."),
+        "gc_version": Key(_read_gc_version, "AMD: the version of its graphics IP."),
+        "compute_units": Key(between(0, 1024), "AMD: its compute units."),
+        "dies": Key(between(1, 8), "AMD: its compute dies. With several, it can be partitioned."),
+        "shader_engines": Key(between(1, 256), "AMD: its shader engines."),
+        "shader_arrays": Key(between(1, 8), "AMD: the shader arrays in each engine."),
+        "l1_cache": Key(fields.size, "AMD: the size of its level 1 cache."),
+        "l2_cache": vendor_rules.L2_CACHE,
+        "l3_cache": Key(fields.size, "AMD: the size of its level 3 cache."),
+        "xgmi": Key(BOOLEAN, "AMD: whether boards of this model link to each other."),
+        "kfd": Key(record(_PROPERTIES), "AMD: the KFD properties that differ from the usual."),
     }
 
     def read_machine(self, said: dict[str, Node], gpus: tuple[Gpu, ...]) -> Data:
-        return {"xcp_separator": fields.choice(said, "partition_devices", _PARTITION_NAMES)[-2]}
+        stated = said.get("partition_devices")
+        name = fields.optional(stated, _read_partition_name, _PARTITION_NAMES[0])
+        return {"xcp_separator": name[-2]}
 
     def describe_machine(self, machine: Machine) -> Data:
         return {"partition_devices": _PARTITION_NAMES[1]} if machine.xcp_separator == "." else {}
@@ -54,13 +86,13 @@ class AmdRules(vendor_rules.VendorRules):
 
         return {
             "kfd_node": NumberPool("KFD node", read_kfd_node, cpu.numa_nodes),
-            "gpu_id": NumberPool("gpu_id", fields.between(1, 2**32 - 1)),
+            "gpu_id": NumberPool("gpu_id", _read_gpu_id),
             "hwmon": NumberPool("hwmon number", vendor_rules.read_minor),
         }
 
     def number(self, board: Board, gpus: list[Gpu], pools: Pools, memory: int) -> list[Gpu]:
         serial = 0 if board.model.is_igpu else gpus[0].unique_id
-        serial = fields.optional(board.get("unique_id"), fields.between(0, 2**64 - 1), serial)
+        serial = fields.optional(board.get("unique_id"), _read_unique_id, serial)
         shared: Data = {
             "unique_id": serial,
             "uuid": f"GPU-{serial:016x}" if serial else NO_UUID,

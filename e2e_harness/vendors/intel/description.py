@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from e2e_harness.inputs.located import Node
+from e2e_harness.inputs.forms import (
+    Key,
+    one_of,
+)
 from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, Pools
 from e2e_harness.machine.gpu import Gpu, GpuModel, PciAddress
@@ -12,10 +15,7 @@ from e2e_harness.vendors.intel import I915, XE
 
 INTEGRATED_ADDRESS = PciAddress(0, 0, 2)
 _ONLY_ON_XE = (0x64, 0xB0, 0xE2)  # the ids of Lunar Lake, Panther Lake and Battlemage start so
-
-
-def _read_module(node: Node) -> str:
-    return node.choice((I915, XE), "kernel module of an Intel GPU")
+_read_module = one_of((I915, XE), "kernel module of an Intel GPU")
 
 
 def has_xe2(model: GpuModel) -> bool:
@@ -24,7 +24,10 @@ def has_xe2(model: GpuModel) -> bool:
 
 
 class IntelRules(vendor_rules.VendorRules):
-    board_keys = ("module", "hwmon")
+    board_keys: Mapping[str, Key] = {
+        "module": Key(_read_module, "Intel: the kernel module that drives the board."),
+        "hwmon": vendor_rules.HWMON,
+    }
     # An Arc GPU sits behind a switch on its card, and reports only its link to that.
     model_defaults: Mapping[str, object] = {"pcie_generation": 1}
 

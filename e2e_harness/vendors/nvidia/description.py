@@ -4,6 +4,18 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from uuid import UUID
 
+from e2e_harness.inputs.forms import (
+    TEXT,
+    Form,
+    Key,
+    Keys,
+    Schema,
+    between,
+    list_of,
+    matching,
+    one_or_many,
+    record,
+)
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, Pools, digest
@@ -14,12 +26,21 @@ from e2e_harness.vendors.nvidia.smi_fields import nvidia_field_names
 
 _LARGEST_XID = 999
 _UUID = r"(?i)GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_read_uuid = fields.matching(_UUID, "a GPU UUID", f"GPU-{UUID(int=0)}")
-_read_compatible = fields.matching(r"\w+,[\w.+-]{1,64}", "a device tree's name", "nvidia,tegra234")
-JETSON_FIELDS: dict[str, fields.Reader] = {
-    "model": fields.line,
-    "compatible": lambda node: tuple(map(_read_compatible, node.items())),
-    "l4t": fields.matching(r"\d{1,3}\.\d{1,3}\.\d{1,3}", "a release of L4T", "36.4.3"),
+_read_uuid = matching(_UUID, "a GPU UUID", f"GPU-{UUID(int=0)}")
+_read_compatible = matching(r"\w+,[\w.+-]{1,64}", "a device tree's name", "nvidia,tegra234")
+_read_l4t = matching(r"\d{1,3}\.\d{1,3}\.\d{1,3}", "a release of L4T", "36.4.3")
+_read_capability = matching(r"\d{1,3}\.\d{1,3}", "a compute capability", "9.0")
+_read_device = matching(r"[0-9a-f]{1,16}\.\w{1,32}", "a device", "17000000.gpu")
+_read_profile_name = matching(r"[1-7]g\.\d{1,4}gb", "a MIG profile", "3g.40gb")
+_read_multiprocessors = between(1, 1024)
+JETSON_FIELDS: Keys = {
+    "model": Key(fields.line, "The board's name in the device tree."),
+    "compatible": Key(list_of(_read_compatible), "The device tree's names for the board."),
+    "l4t": Key(_read_l4t, "The release of Jetson Linux."),
+}
+_XID_FIELDS: Keys = {
+    "gpu": Key(between(0), "The index of the GPU that reported it."),
+    "code": Key(between(1, _LARGEST_XID), "The Xid's number, such as 79."),
 }
 _USUAL_JETSON = Jetson(
     "NVIDIA Jetson AGX Orin Developer Kit",
@@ -28,31 +49,46 @@ _USUAL_JETSON = Jetson(
 )
 
 
-def _mig_profiles(node: Node) -> dict[str, MigProfile]:
-    read_name = fields.matching(r"[1-7]g\.\d{1,4}gb", "a MIG profile", "3g.40gb")
-    profiles = {}
-    for name, row in fields.given(node).items():
-        if len(row.items()) != 2:
-            raise row.error("a MIG profile has two values", "Write [memory, multiprocessors].")
-        memory, multiprocessors = row.items()
-        name = read_name(Node(name, row.key_where))
-        profiles[name] = MigProfile(fields.size(memory), multiprocessors.integer(1, 1024))
-    return profiles
+def _mig_profile_schema() -> Schema:
+    items = [fields.size.schema(), _read_multiprocessors.schema()]
+    return {"type": "array", "items": items, "minItems": 2, "maxItems": 2}
+
+
+def _mig_profile(row: Node) -> MigProfile:
+    if len(row.items()) != 2:
+        raise row.error("a MIG profile has two values", "Write [memory, multiprocessors].")
+    memory, multiprocessors = row.items()
+    return MigProfile(fields.size(memory), _read_multiprocessors(multiprocessors))
 
 
 class NvidiaRules(vendor_rules.VendorRules):
-    machine_keys = ("xids", "jetson")
-    group_keys = ("mig",)
-    board_keys = ("uuid", "minor", "memory_node")
-    model_fields: Mapping[str, fields.Reader] = {
-        "architecture": fields.line,
-        "compute_capability": fields.matching(r"\d{1,3}\.\d{1,3}", "a compute capability", "9.0"),
-        "multiprocessors": fields.between(0, 1024),
-        "l2_cache": fields.size,
-        "vram_reserved": fields.size,
-        "mig_profiles": _mig_profiles,
-        "platform_device": fields.matching(r"[0-9a-f]{1,16}\.\w{1,32}", "a device", "17000000.gpu"),
-        "compatible": _read_compatible,
+    machine_keys: Mapping[str, Key] = {
+        "xids": Key(
+            list_of(record(_XID_FIELDS, required=_XID_FIELDS)),
+            "The Xids that NVIDIA GPUs have reported since boot.",
+        ),
+        "jetson": Key(record(JETSON_FIELDS), "The board around a GPU that is not on PCI."),
+    }
+    group_keys: Mapping[str, Key] = {
+        "mig": Key(list_of(one_or_many(TEXT)), "NVIDIA: each board's MIG profiles, like 3g.40gb."),
+    }
+    board_keys: Mapping[str, Key] = {
+        "uuid": Key(_read_uuid, "NVIDIA: the board's UUID."),
+        "minor": Key(vendor_rules.read_minor, "NVIDIA: N of /dev/nvidiaN."),
+        "memory_node": Key(between(0), "NVIDIA: the NUMA node that its own memory is."),
+    }
+    model_fields: Mapping[str, Key] = {
+        "architecture": Key(fields.line, "NVIDIA: its architecture, such as Hopper."),
+        "compute_capability": Key(_read_capability, "NVIDIA: its compute capability."),
+        "multiprocessors": Key(between(0, 1024), "NVIDIA: its multiprocessors."),
+        "l2_cache": vendor_rules.L2_CACHE,
+        "vram_reserved": Key(fields.size, "NVIDIA: the memory that the driver keeps."),
+        "mig_profiles": Key(
+            fields.named(Form(_mig_profile, _mig_profile_schema), _read_profile_name),
+            "NVIDIA: its MIG profiles by name, each as [memory, multiprocessors].",
+        ),
+        "platform_device": Key(_read_device, "NVIDIA: its device's name, if it is not on PCI."),
+        "compatible": Key(_read_compatible, "NVIDIA: how the device tree then names it."),
     }
 
     def read_machine(self, said: dict[str, Node], gpus: tuple[Gpu, ...]) -> Data:
@@ -104,14 +140,14 @@ def _read_jetson(node: Node | None, gpus: tuple[Gpu, ...]) -> Jetson | None:
 
 
 def _read_xid(node: Node, gpus: tuple[Gpu, ...]) -> Xid:
-    said = fields.given(node, Xid._fields)
-    if len(said) != len(Xid._fields):
+    said = fields.given(node, _XID_FIELDS)
+    if len(said) != len(_XID_FIELDS):
         raise node.error("an Xid needs its GPU and its code", "Write {gpu: 0, code: 48}.")
     index, ours = said["gpu"].integer(), [gpu.index for gpu in gpus if gpu.vendor == "nvidia"]
     if index not in ours:
         remedy = f"Name one of them, such as GPU {ours[0]}." if ours else "Add one."
         raise said["gpu"].error(f"only an NVIDIA GPU reports Xids, and GPU {index} is none", remedy)
-    return Xid(index, said["code"].integer(1, _LARGEST_XID))
+    return Xid(index, _XID_FIELDS["code"](said["code"]))
 
 
 RULES = NvidiaRules()

@@ -1,0 +1,62 @@
+# Small, sound files of each kind. Between them they use every key of its schema.
+description:
+  - {format: 1, extends: no-gpu, platform: bare-metal, kernel: 6.8.0-1, arch: aarch64, hostname: a}
+  - {cmdline: quiet, secure_boot: true, memory: 8 GiB, rocm: 6.4.1, container: podman}
+  - {env: {A: b}, packages: {a: "1"}, package_marks: {a: hold}, partition_devices: amdgpu_xcp.N}
+  - wsl: {distro: Debian, dxg: true, rocdxg: true, interop: true}
+  - os: {extends: arch, name: a, release: {ID: a}, packaging: rpm, kernel: 6.1.0, compiler: a, build: a}
+  - cpu: {model: a, vendor: intel, sockets: 1, cores: 2, threads: 2, numa_nodes: 1, clock: 1000}
+  - cpu: {numa_nodes: [0, {id: 1, cores: 2, memory: 1 GiB}]}
+  - cgroup: {version: 1, memory: 2 GiB, memory_used: 1 GiB, cache: 1 MiB, cpus: 1.5, cpuset: 0-1}
+  - cgroup: {pids: 9, path: /a/b, limits_at: /a}
+  - user: {name: a, uid: 5, gid: 5, groups: [video], home: /a, shell: /bin/sh}
+  - driver: {amd: {state: dkms, version: 6.1.1, signed: true, unloaded: [amdxcp]}, intel: absent}
+  - driver: {nvidia: {state: dkms}, default: in-tree}
+  - dkms: {amdgpu: {version: 6.1.1, state: built}, nvidia: null, i915: null}
+  - available: {a: {version: "1", depends: [b], files: {}}, b: absent}
+  - urls: {"https://example.org/a": {text: a, status: 404}, "https://example.org/b": {base64: YQ==}}
+  - displays:
+      - virtio
+      - {model: aspeed, pci: "0000:03:00.0", card: 1, render: 130, driver: ast, iommu_group: 3}
+  - displays:
+      - {name: a, vendor_id: 15ad, device_id: "0405", vendor_name: a, pci_name: a}
+      - {model: matrox, pci_class: "0300", revision: c1, audio_id: ab30}
+  - gpus: [{model: mi300x, count: 1, partition: dpx, memory_partition: nps2, exposed: 2, spare_nodes: false}]
+  - gpus: [{model: w7900, pci: ["0000:03:00.0"], numa_node: [0], state: [busy], vram: [8 GiB]}]
+  - gpus: [{model: w7900, card: [1], render: [129], granted: [true], vram_used: [1 GiB]}]
+  - gpus: [{model: w7900, unique_id: [7], hwmon: [1], gtt: [1 GiB], kfd_node: [2], gpu_id: [9]}]
+  - gpus: [{model: arc-a770, module: [xe]}]
+  - gpus: [{model: a100, mig: [1g.10gb, [1c.3g.40gb]], minor: [1], uuid: [GPU-00000000-0000-0000-0000-00000000000a]}]
+  - {cpu: {numa_nodes: [0, {id: 1, cores: 0}]}, gpus: [{model: gh200, memory_node: [1]}]}
+  - {gpus: [t4], xids: [{gpu: 0, code: 48}]}
+  - {gpus: [orin], jetson: {model: a, compatible: ["nvidia,a"], l4t: 36.1.1}}
+  - gpus: [{model: {name: a, vendor: amd, device_id: "7999", vram: 1 GiB, gfx: gfx1100}}]
+  - models: {a: {extends: w7900, pci_class: "1200", revision: 1, subsystem_vendor_id: 1, subsystem_id: 1}}
+  - models: {a: {extends: w7900, audio_id: 1, pcie_generation: 5, product: a, pci_name: a, vbios: a}}
+  - models: {a: {extends: w7900, integrated: true, virtual_function: true, devices_per_board: 2}}
+  - models: {a: {extends: w7900, vram_type: a, vram_width: 64, clock: 1, memory_clock: 1, power_cap: 1}}
+  - models: {a: {extends: w7900, gc_version: 1.2.3, compute_units: 8, dies: 2, shader_engines: 1, xgmi: true}}
+  - models: {a: {extends: w7900, shader_arrays: 1, l1_cache: 1 KiB, l2_cache: 1, l3_cache: 1, kfd: {fw_version: 1}}}
+  - models: {a: {extends: t4, architecture: a, compute_capability: 9.0, multiprocessors: 1, vram_reserved: 1}}
+  - models: {a: {extends: t4, mig_profiles: {1g.5gb: [5 GiB, 14]}, platform_device: 1a.gpu, compatible: "a,b"}}
+  - gpus: [t4]
+    libraries: {libcuda: absent, libnvidia-ml: {nvmlInit: hung, recorded: {a: b, c: {d: e}}}}
+  - tools: {a: [{args: [a], stdout: a, stderr: a, exit: 1, then: {hostname: a}}], b: {exit: 1}, c: real}
+  - files: {/a: {text: a, mode: 0644}, /b: {base64: YQ==}, /c: {link: /a}, /d: {dir: true}}
+  - faults: {/proc/version: EIO}
+  - {gpus: [t4], faults: {gpu 0: lost, nvidia-smi: {not-available: [fan]}}}
+  - faults: {lspci: {slow: 2}, uname: {killed: SEGV}, lsmod: {cut-off: 3}, modinfo: hung}
+  - faults: {lspci: {fails: {exit: 2}}, uname: {stdout: a, stderr: a, exit: 2}}
+settings:
+  - {format: 1, programs: {a: ./a}, subject: {program: a, version: a -V}, env: {A: b}, fixtures: a}
+  - {unset_env: [A], allow_gaps: [a], readable: [a], scratch: [/a], overlay: [a], writable: [a]}
+  - {build_caches: true, host_root: {variable: A, canary: a}, tiers: {a: A}, requires: {a: a}}
+  - {install_programs: a, expectations: a, output_limit: 1 MiB}
+lanes:
+  - {format: 1, install: a, python: "3.12", branch: a, nightly: 0 6 * * *, docs: a, lanes: {a: {runs_on: macos-15}}}
+  - {defaults: {runs_on: [a]}, gpu_defaults: {gpus: 2}, lanes: {a: {hardware: w7900, os: linux}}}
+  - lanes: {a: {runs_on: ubuntu-24.04, tiers: [nightly], tags: "@a", paths: [a], env: {A: b}, secrets: [B]}}
+  - lanes: {a: {runs_on: ubuntu-24.04, command: [a], machines: [a], setup: a, timeout: 5, jobs: 2}}
+  - lanes: {a: {runs_on: a, hardware: gfx942, shard_gpus: true, vram_floor: 1 GiB, preflight: advisory}}
+  - lanes: {a: {runs_on: macos-15, sdk: [n-1], sdk_index: a, sdk_package: a, sdk_channel: nightly, prewarm: true}}
+  - lanes: {a: {runs_on: macos-15, blocking: true, forks: true, changes: [a], column: a}}
