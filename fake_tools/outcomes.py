@@ -10,6 +10,8 @@ from e2e_harness.fake_tools.options import Args
 from e2e_harness.machine.faults import READINGS, ToolFault, ToolFaultKind
 from e2e_harness.machine.model import Download, Machine
 
+OF_THE_PROCESS = (ToolFaultKind.SLOW, ToolFaultKind.HUNG, ToolFaultKind.KILLED)  # see `suffer`
+
 
 class Answer(NamedTuple):
     """Print this, and exit."""

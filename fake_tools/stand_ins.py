@@ -1,32 +1,34 @@
 """The executables that stand in for a machine's tools.
 
-Each is a short `sh` script. It answers planted and usual calls with builtins alone, and hands
-any other call to `fake-host-tool`, which works the answer out from the machine.
+Each is a short `sh` script. It answers planted and usual calls with builtins alone. The messenger
+takes any other call to the harness, and what that leaves unanswered goes to `fake-host-tool`.
 """
 
-import site
-import sys
+import os
 from collections.abc import Iterator, Mapping
-from functools import cache
-from pathlib import Path
 from shlex import join, quote
 
-import e2e_harness
 from e2e_harness.fake_tools.answers import ONE_WORD, THE_REST, respond, stand_in_names
 from e2e_harness.fake_tools.calls import shell_logger
+from e2e_harness.fake_tools.launcher import launcher
+from e2e_harness.fake_tools.messenger.program import messenger_file
 from e2e_harness.fake_tools.options import Args
-from e2e_harness.fake_tools.outcomes import Answer, lines
-from e2e_harness.fake_tools.registry import BUILT_INS, CALLED_BY_PATH, HIDDEN_TOOLS
+from e2e_harness.fake_tools.outcomes import Answer
+from e2e_harness.fake_tools.registry import BUILT_INS, CALLED_BY_PATH, HIDDEN_TOOLS, VLLM
+from e2e_harness.fake_tools.requests import ANSWER, SOCKET
 from e2e_harness.machine import software
+from e2e_harness.machine.faults import DOWNLOADERS
 from e2e_harness.machine.model import Machine, Tool
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.entry_tree import relative_target
 from e2e_harness.machine.running import BIN, FOLDER, HOST_ROOT, SCRIPT_START, SECURE_BIN, STATE
 
-__all__ = ["HIDDEN_TOOLS", "launcher", "stand_in_names", "stand_ins"]
+__all__ = ["HIDDEN_TOOLS", "stand_in_names", "stand_ins"]
 
 _ANSWERS = f"{FOLDER}/answers"
+_MESSENGER = f"{FOLDER}/e2e-messenger"
+_RUN_A_PROGRAM = ("sudo", VLLM, *DOWNLOADERS)  # so the harness would have no answer for them
 _LONGEST_INLINE = 512  # characters; sh would parse a longer answer on its way to every later one
 _HOSTS_FOLDERS = ("/usr/bin/", "/usr/sbin/")
 _PROGRAM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin")
@@ -39,6 +41,11 @@ until [ -d "$e2e_root{STATE}" ]; do
   case $e2e_root in */*) e2e_root=${{e2e_root%/*}};; *) e2e_root=${HOST_ROOT}; break;; esac
 done
 """
+# "$@" is now the command of `fake-host-tool`. If that cannot start, sh must be the one to say so.
+_ASK_THE_HARNESS = f"""\
+[ -S "$e2e_root"{STATE}/{SOCKET} ] && [ -x "$1" ] &&
+  exec "$e2e_root"{_MESSENGER} "$e2e_root"{STATE}/{SOCKET} {ANSWER} $# "$@"
+"""
 # Scripts run `stat` in loops, nearly always on files that are no devices.
 _PLAIN_STAT = """\
 case "$PWD $*" in *dev*) ;; *) [ -x /usr/bin/stat ] && log "$@" && exec /usr/bin/stat "$@";; esac
@@ -49,8 +56,10 @@ def stand_ins(seen: Observed) -> list[Entry]:
     """The stand-ins and their data."""
     machine = seen.machine
     entries = [Entry(path, Kind.DIR, 0o555, source=_SOURCE) for path in (FOLDER, BIN, _ANSWERS)]
+    if messenger := messenger_file(os.uname().machine):
+        entries.append(Entry(_MESSENGER, Kind.FILE, 0o555, messenger, _SOURCE))
     for tool in stand_in_names(machine):
-        entries += _stand_in(seen, tool)
+        entries += _stand_in(seen, tool, has_messenger=bool(messenger))
     return [
         *entries,
         *_on_secure_path(seen),
@@ -90,20 +99,6 @@ def _packaged_programs(machine: Machine) -> Iterator[Entry]:
             yield _file(f"{BIN}/{name}", f'{_PROLOGUE}exec "$e2e_root"{quote(path)} "$@"\n')
 
 
-@cache
-def launcher() -> str:
-    """The shell words that start `fake-host-tool`. Cached stand-ins are stale when they change.
-
-    The scenario's variables must not sway the interpreter, hence -I. That also forgets
-    PYTHONPATH and the user's site, either of which may be where the harness is installed.
-    """
-    code = f"import sys; sys.path.append({str(Path(e2e_harness.__file__).parent.parent)!a}); "
-    if site.USER_SITE in sys.path:
-        code += f"import site; site.addsitedir({site.USER_SITE!a}); "
-    code += "from e2e_harness.fake_tools.host_tool import main; sys.exit(main())"
-    return join([sys.executable, "-I", "-X", "utf8", "-c", code])
-
-
 class _Unset(Mapping[str, str]):
     """An empty environment that notes the variables on which an answer depends."""
 
@@ -121,7 +116,7 @@ class _Unset(Mapping[str, str]):
         return 0
 
 
-def _stand_in(seen: Observed, tool: str) -> Iterator[Entry]:
+def _stand_in(seen: Observed, tool: str, *, has_messenger: bool) -> Iterator[Entry]:
     machine = seen.machine
     logger = shell_logger(f'"$e2e_root"{STATE}', quote(tool))
     script = f"{_PROLOGUE}log() {{ {logger}; }}\n"
@@ -134,13 +129,12 @@ def _stand_in(seen: Observed, tool: str) -> Iterator[Entry]:
         script += f'if {condition}; then log "$@"; {reply}; fi\n'
     if tool == "stat" and tool not in machine.tool_faults and tool not in machine.tools:
         script += _PLAIN_STAT
-    script += lines(
-        [
-            f'[ -z "$e2e_root" ] || export {HOST_ROOT}="$e2e_root"',
-            f'exec {launcher()} {quote(tool)} "$@"',
-        ]
-    )
-    yield _file(f"{BIN}/{tool}", script)
+    script += f'[ -z "$e2e_root" ] || export {HOST_ROOT}="$e2e_root"\n'
+    script += f'set -- {join([*launcher(), tool])} "$@"\n'
+    is_real = machine.tools.get(tool, Tool()).mode == "real"
+    if has_messenger and not is_real and tool not in _RUN_A_PROGRAM:
+        script += _ASK_THE_HARNESS
+    yield _file(f"{BIN}/{tool}", script + 'exec "$@"\n')
 
 
 def _fixed_answers(seen: Observed, tool: str) -> Iterator[tuple[str, Answer]]:

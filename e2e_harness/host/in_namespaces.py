@@ -46,3 +46,4 @@ class NamespacesHost(RealPathsHost):
             entries = on_this_host([*entries, *drivers_on_library_path()], self.home)
             tree, for_sudo = str(owned.folder) if owned else None, self._facts.uid != 0
             self._sandbox.ask("open_disk", DiskOrders(entries, str(store), tree, for_sudo))
+            self._has_disk = True

@@ -9,47 +9,77 @@ from pathlib import Path
 
 from e2e_harness.base.errors import BadInput, HarnessError
 from e2e_harness.base.interrupts import start_deaf
-from e2e_harness.fake_tools.requests import address_in
+from e2e_harness.fake_tools.requests import ANSWER, ToolRequest, address_in, read_request
+
+# An answer imports modules as it goes. A supervisor that another thread forked meanwhile would
+# inherit their locks, held for ever. So answers hold this lock, and forks wait for it.
+NO_FORKS = _thread.allocate_lock()
+os.register_at_fork(
+    before=NO_FORKS.acquire, after_in_parent=NO_FORKS.release, after_in_child=NO_FORKS.release
+)
 
 
 class RequestServer:
-    """Calls the handler that each request names, one request at a time."""
+    """Carries out one request at a time.
 
-    def __init__(self, state: Path, handlers: Mapping[str, Callable[..., object]]) -> None:
-        self.errors: list[Exception] = []  # of the requests that failed
-        self._handlers = handlers
+    `answer` replies to a messenger, and `actions` holds what else may be asked for, by name.
+    Each connection has a thread, so a stand-in that is stopped part-way holds up no other.
+    """
+
+    def __init__(
+        self,
+        state: Path,
+        answer: Callable[[ToolRequest], bytes],
+        actions: Mapping[str, Callable[..., object]],
+    ) -> None:
+        self.errors: list[Exception] = []  # of the actions that failed
+        self._answer = answer
+        self._actions = actions
         self._listener = socket.socket(socket.AF_UNIX)
         with address_in(state) as address:
             self._listener.bind(address)
         self._listener.listen(socket.SOMAXCONN)
-        self._serving = _thread.allocate_lock()
-        self._serving.acquire()
-        start_deaf(lambda: _thread.start_new_thread(self._serve, ()))
+        self._turn = _thread.allocate_lock()
+        self._accepting = _thread.allocate_lock()
+        self._accepting.acquire()
+        start_deaf(lambda: _thread.start_new_thread(self._accept, ()))
 
     def close(self) -> None:
         """Call this once the stand-ins have ended."""
         self._listener.shutdown(socket.SHUT_RDWR)
-        with self._serving:
+        with self._accepting, self._turn:
             self._listener.close()
 
-    def _serve(self) -> None:
+    def _accept(self) -> None:
         try:
             with suppress(OSError):  # the listener was shut down
                 while True:
-                    self._answer(self._listener.accept()[0])
+                    _thread.start_new_thread(self._serve, (self._listener.accept()[0],))
         finally:
-            self._serving.release()
+            self._accepting.release()
 
-    def _answer(self, connection: socket.socket) -> None:
+    def _serve(self, connection: socket.socket) -> None:
+        with connection, connection.makefile("rb") as stream, suppress(ConnectionError):
+            if request := read_request(stream):
+                with self._turn:
+                    reply = self._reply_to(request) if self._listener.fileno() >= 0 else b""
+                connection.sendall(reply)
+
+    def _reply_to(self, request: ToolRequest) -> bytes:
+        if request.name != ANSWER:
+            return self._act(request)
+        try:
+            return self._answer(request)
+        except Exception:  # `fake-host-tool` gets the call, and shows a fault if it meets one too
+            return b""
+
+    def _act(self, request: ToolRequest) -> bytes:
         import json
 
-        with connection, connection.makefile("rb") as stream, suppress(ConnectionError):
-            if not (line := stream.readline()).endswith(b"\n"):
-                return  # the stand-in was killed
-            try:
-                name, *arguments = json.loads(line)
-                self._handlers[name](*arguments)
-            except Exception as error:  # raised again when the scenario ends
-                self.errors.append(error)
-                is_ours = isinstance(error, BadInput | HarnessError)
-                connection.sendall(os.fsencode(str(error) if is_ours else repr(error)))
+        try:
+            self._actions[request.name](*json.loads(request.words[0]))
+        except Exception as error:  # raised again when the scenario ends
+            self.errors.append(error)
+            is_ours = isinstance(error, BadInput | HarnessError)
+            return os.fsencode(str(error) if is_ours else repr(error))
+        return b""

@@ -20,7 +20,7 @@ from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
 from e2e_harness.host.image import Spec, change_between, image_for
-from e2e_harness.host.requests import RequestServer
+from e2e_harness.host.requests import NO_FORKS, RequestServer
 from e2e_harness.inputs.located import Node, from_value
 from e2e_harness.inputs.settings import Settings, search_path
 from e2e_harness.machine.render.entries import Entry
@@ -34,6 +34,7 @@ from e2e_harness.sandbox.supervisor.library_socket import LibraryOrders
 if TYPE_CHECKING:
     from threading import Timer
 
+    from e2e_harness.fake_tools.requests import ToolRequest
     from e2e_harness.machine.model import Machine
     from e2e_harness.machine.observed import Observed
 
@@ -44,6 +45,7 @@ _SHUTDOWN_SECONDS = 2.0  # for which the caller of `reboot` may run on
 class SimulatedHost(Host):
     simulated = True
     _sandbox: Supervised
+    _has_disk = False  # which root can write
 
     def __init__(
         self,
@@ -59,6 +61,7 @@ class SimulatedHost(Host):
         self._base = base
         self._changes: list[Node] = []
         self._is_changed = False
+        self._seen: Observed | None = None
         self._reboot_due: Timer | None = None
         self._changing = _thread.RLock()  # stand-ins ask for changes on another thread
         self.name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else "(described)"
@@ -67,7 +70,7 @@ class SimulatedHost(Host):
             self._closing.callback(self._image.lease.release)
             self._filter_path(search_path(os.environ))
             self._boot(attached)
-            self._requests = RequestServer(self.state, self._handlers())
+            self._requests = RequestServer(self.state, self._answer, self._actions())
             self._closing.callback(self._requests.close)
             self._closing = self._closing.pop_all()
 
@@ -127,8 +130,15 @@ class SimulatedHost(Host):
             self._call_off_reboot()
         super().close()
 
-    def _handlers(self) -> dict[str, Callable[..., object]]:
-        """What stand-ins may ask for."""
+    def _answer(self, request: ToolRequest) -> bytes:
+        with self._changing, NO_FORKS:
+            from e2e_harness.fake_tools.messenger.answering import reply_to
+
+            seen = self._observed() if self._has_disk else self._as_rendered()
+            return reply_to(request, seen, self.state, has_root=self._has_disk)
+
+    def _actions(self) -> dict[str, Callable[..., object]]:
+        """What stand-ins may have done."""
         return {
             "change": self._change_for_tool,
             "reboot": self._reboot_soon,
@@ -142,8 +152,11 @@ class SimulatedHost(Host):
     def _observed(self) -> Observed:
         from e2e_harness.machine.edited import as_edited
 
-        with self.path(OBSERVED).open("rb") as file:
-            return as_edited(pickle.load(file), self.path)
+        return as_edited(self._as_rendered(), self.path)
+
+    def _as_rendered(self) -> Observed:
+        self._seen = self._seen or pickle.loads(self.path(OBSERVED).read_bytes())
+        return self._seen
 
     def _kept_by_reboot(self) -> list[str]:
         """The paths that are there at any boot, even if they lie in /run."""
@@ -187,6 +200,7 @@ class SimulatedHost(Host):
         if changed == self.machine:
             return
         entries, facts = change_between(self.machine, changed)
+        self._seen = None
         self._lay(entries)
         self._sandbox.ask("machine_changed")
         before = self._facts

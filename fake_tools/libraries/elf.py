@@ -1,7 +1,7 @@
-"""Write a shared library whose every export hands its call to the scenario's service.
+"""Write ELF files: a library whose exports hand their calls to the service, or a tiny program.
 
-The file needs no other library, so glibc and musl both load it. It has section headers, so that
-`ld` can link against it.
+A library needs no other, so glibc and musl both load it. It has section headers, so that `ld` can
+link against it.
 """
 
 import struct
@@ -19,7 +19,9 @@ _PROCESSORS = {"x86_64": (62, 6), "aarch64": (183, 1025)}  # e_machine, and its 
 _LARGEST_PAGE = 0x10000
 _EXPORT_SIZE = 32
 _ADDRESS_SIZE = 108  # of sun_path
+_PROGRAM_ADDRESS = 0x400000
 
+_MAGIC = b"\x7fELF\2\1\1"  # 64 bits, little-endian, version 1
 _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 _SEGMENT = struct.Struct("<IIQQQQQQ")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
@@ -29,6 +31,7 @@ _TAG = struct.Struct("<QQ")
 
 _PT_LOAD, _PT_DYNAMIC, _PT_GNU_STACK = 1, 2, 0x6474E551
 _READ_EXECUTE, _READ_WRITE = 5, 6
+_PLAIN_STACK = (_PT_GNU_STACK, _READ_WRITE, 0, 0, 0, 0, 0, 16)  # without it, stacks are executable
 _LOCAL_IFUNC, _WEAK_OBJECT, _GLOBAL_FUNCTION = 0x0A, 0x21, 0x12
 _RESOLVER, _ENVIRON, _FIRST_EXPORT = 1, 2, 3  # rows of the symbol table
 _SEGMENTS, _TAGS = 4, 11
@@ -83,9 +86,8 @@ def shared_library(
     contents[".text"] = _code(processor, [0, *exports.values()], at)
     contents[".dynamic"] = _dynamic(string_at[soname], contents, at)
 
-    magic = b"\x7fELF\2\1\1"  # 64 bits, little-endian, version 1
     tables = _SEGMENT.size, _SEGMENTS, _SECTION.size, len(_NUMBERS), _NUMBERS[".dynstr"]
-    parts = [_HEADER.pack(magic, 3, machine, 1, 0, _HEADER.size, end, 0, _HEADER.size, *tables)]
+    parts = [_HEADER.pack(_MAGIC, 3, machine, 1, 0, _HEADER.size, end, 0, _HEADER.size, *tables)]
     parts.append(_segments(offset, at, end))
     parts += [content.ljust(_aligned(len(content)), b"\0") for content in contents.values()]
     parts.append(bytes(_SECTION.size))
@@ -95,6 +97,18 @@ def shared_library(
             _SECTION.pack(string_at[name], kind, flags, *place, _NUMBERS[link], info, 16, row_size)
         )
     return b"".join(parts)
+
+
+def executable(code: bytes, processor: str) -> bytes:
+    """The file of a program that is nothing but this code."""
+    start = _HEADER.size + _SEGMENT.size * 2
+    at, size = _PROGRAM_ADDRESS, start + len(code)
+    segments = [(_PT_LOAD, _READ_EXECUTE, 0, at, at, size, size, _LARGEST_PAGE), _PLAIN_STACK]
+    machine, _ = _PROCESSORS[processor]
+    places = at + start, _HEADER.size, 0  # of the code, the segments and the sections
+    tables = _SEGMENT.size, len(segments), 0, 0, 0
+    header = _HEADER.pack(_MAGIC, 2, machine, 1, *places, 0, _HEADER.size, *tables)
+    return b"".join([header, *(_SEGMENT.pack(*row) for row in segments), code])
 
 
 def readdressed(library: bytes, old: bytes, new: bytes) -> bytes:
@@ -112,8 +126,13 @@ def export_address(data: int, function: int, exports: int, processor: str) -> in
 @cache
 def routine(processor: str) -> bytes:
     """The machine code that all exports share."""
-    listing = Path(__file__).with_name(f"{processor}.txt").read_text("ascii")
-    return bytes.fromhex("".join(line.partition("|")[0] for line in listing.splitlines()))
+    return code_in(Path(__file__).with_name(f"{processor}.txt"))
+
+
+def code_in(listing: Path) -> bytes:
+    """The machine code in a listing, which each line has before its `|`."""
+    rows = listing.read_text("ascii").splitlines()
+    return bytes.fromhex("".join(row.partition("|")[0] for row in rows))
 
 
 def _aligned(size: int) -> int:
@@ -181,7 +200,7 @@ def _segments(offset: Mapping[str, int], at: Mapping[str, int], end: int) -> byt
         (_PT_LOAD, _READ_EXECUTE, 0, 0, 0, split, split, _LARGEST_PAGE),
         (_PT_LOAD, _READ_WRITE, split, dynamic, dynamic, end - split, in_memory, _LARGEST_PAGE),
         (_PT_DYNAMIC, _READ_WRITE, split, dynamic, dynamic, tags, tags, 8),
-        (_PT_GNU_STACK, _READ_WRITE, 0, 0, 0, 0, 0, 16),  # or the caller's stack turns executable
+        _PLAIN_STACK,
     ]
     return b"".join(_SEGMENT.pack(*row) for row in rows)
 

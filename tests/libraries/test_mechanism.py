@@ -231,13 +231,15 @@ def test_arm_programs_get_their_answers(serve, need_program, tmp_path):
 
 
 @pytest.mark.parametrize("processor", ["x86_64", "aarch64"])
-def test_a_listing_holds_the_code_of_its_source(processor, need_program, tmp_path):
-    listing = Path(elf.__file__).with_name(f"{processor}.txt").read_text().splitlines()
+@pytest.mark.parametrize("folder", ["libraries", "messenger"])
+def test_a_listing_holds_the_code_of_its_source(folder, processor, need_program, tmp_path):
+    file = Path(elf.__file__).parent.with_name(folder) / f"{processor}.txt"
+    listing = file.read_text().splitlines()
     (tmp_path / "x.s").write_text("".join(line.partition("|")[2] + "\n" for line in listing))
     for tool, args in [("as", "x.s -o x.o"), ("objcopy", "-O binary -j .text x.o x")]:
         argv = [need_program(f"{processor}-linux-gnu-{tool}"), *args.split()]
         subprocess.run(argv, cwd=tmp_path, check=True)
-    assert (tmp_path / "x").read_bytes() == elf.routine(processor)
+    assert (tmp_path / "x").read_bytes() == elf.code_in(file)
 
 
 def test_no_nonsense_from_a_caller_escapes_the_service(seen, tmp_path):

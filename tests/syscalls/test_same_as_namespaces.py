@@ -142,3 +142,13 @@ def test_faults_and_changes_part_way(in_both_modes):
     seen = in_both_modes("w7900", change_and_look)
     assert "cat: vendor: Input/output error" in seen
     assert "ls: cannot open directory '/dev/dri': Permission denied" in seen
+
+
+def test_the_harness_answers_a_stand_in_that_has_no_room_for_python(in_both_modes):
+    script = "ulimit -v 8000; nvidia-smi --query-gpu=index --format=csv -i 3; dpkg-query -W none"
+
+    def work(host):
+        return printed(host, ["sh", "-c", script]), [call.tool for call in host.calls()]
+
+    said = ["status 1", "index", "3", "dpkg-query: no packages found matching none"]
+    assert in_both_modes("h100-x8", work) == (said, ["nvidia-smi", "dpkg-query"])

@@ -20,6 +20,7 @@ from e2e_harness.fake_tools.programs.nvidia.status import (
     planted_start_status,
     start_status,
 )
+from e2e_harness.fake_tools.programs.remembered import once_per_machine
 from e2e_harness.machine.model import GpuState, Machine
 from e2e_harness.machine.observed import Observed
 
@@ -64,8 +65,7 @@ def nvidia_smi(seen: Observed, args: Args, env: Env) -> Answer | Loop:
     given = parse(_MONITOR_OPTIONS, args[1:]) if monitor else parse(_OPTIONS, args, operands=True)
     if any(name.startswith("help") for name in given):
         return _help(machine, given)
-    found = seen.stacks["nvidia"].monitored
-    everything = [board(machine, each, place, len(found)) for place, each in enumerate(found)]
+    everything = _boards(seen)
     boards = _chosen(everything, given.pop("id", None))
     lost = [board for board in boards if board.gpu.state is GpuState.LOST]
     well = [board for board in boards if board not in lost]
@@ -73,7 +73,8 @@ def nvidia_smi(seen: Observed, args: Args, env: Env) -> Answer | Loop:
     if monitor:
         outcome = subcommands.monitor(monitor, well, given)
     else:
-        outcome = _repeated(machine, boards if "list-gpus" in given else well, len(found), given)
+        shown = boards if "list-gpus" in given else well
+        outcome = _repeated(machine, shown, len(everything), given)
     if failure := _failure(seen):
         return failure
     require_working(function_faults(machine, LIBRARY_NAME), _ALWAYS_CALLED)
@@ -83,6 +84,12 @@ def nvidia_smi(seen: Observed, args: Args, env: Env) -> Answer | Loop:
     if "list-gpus" in given and lost and isinstance(outcome, Answer):
         return outcome._replace(exit=_LOST)
     return _after_loss(machine, lost, outcome if well else _NO_DEVICES) if lost else _NO_DEVICES
+
+
+@once_per_machine
+def _boards(seen: Observed) -> list[SmiBoard]:
+    found = seen.stacks["nvidia"].monitored
+    return [board(seen.machine, each, place, len(found)) for place, each in enumerate(found)]
 
 
 def _after_loss(machine: Machine, lost: list[SmiBoard], rest: Answer | Loop) -> Answer | Loop:

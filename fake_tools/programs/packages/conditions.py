@@ -1,9 +1,8 @@
 """What every package tool meets: who calls it, the lock, the network, and the next machine."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
 
+from e2e_harness.fake_tools.callers_files import callers_file
 from e2e_harness.fake_tools.outcomes import Answer, Change
 from e2e_harness.fake_tools.programs.packages.names import is_archive, is_url
 from e2e_harness.machine.faults import PACKAGE_MANAGERS, ToolFaultKind
@@ -32,7 +31,7 @@ def unreadable(machine: Machine, words: Iterable[str]) -> str | None:
     error_pages = {served.content for served in machine.urls.values() if served.status >= 400}
     for word in filter(is_archive, words):
         if not is_url(word):
-            if not os.path.isfile(word) or Path(word).read_bytes() in {b"", *error_pages}:
+            if callers_file(word) in {None, b"", *error_pages}:
                 return word
         elif is_offline(machine) or (word in machine.urls and machine.urls[word].status >= 400):
             return word

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from e2e_harness.fake_tools.callers_files import callers_file
 from e2e_harness.fake_tools.options import Env, NotUnderstood
 from e2e_harness.fake_tools.outcomes import Answer, Change, joined, lines, printed, refused
 from e2e_harness.fake_tools.programs.linux.sudo import is_root
@@ -76,12 +77,12 @@ def run(plan: Transaction, archives: list[str]) -> tuple[Machine, Answer]:
 
 def _plan_install(plan: Transaction, files: list[str]) -> Answer | None:
     for file in files:
-        if not os.path.isfile(file):
+        if (content := callers_file(file)) is None:
             cause = f"cannot access archive '{file}': No such file or directory"
             return refused(f"dpkg: error: {cause}", exit=2)
-        if not (size := os.path.getsize(file)) or conditions.unreadable(plan.machine, [file]):
+        if not content or conditions.unreadable(plan.machine, [file]):
             cause = f"unexpected end of file in archive magic version number in {file}"
-            cause = f"'{file}' is not a Debian format archive" if size else cause
+            cause = f"'{file}' is not a Debian format archive" if content else cause
             problem = "dpkg-deb --control subprocess returned error exit status 2"
             errors = [refused(f"dpkg-deb: error: {cause}")]
             return joined(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from e2e_harness.fake_tools.callers_files import callers_file
 from e2e_harness.fake_tools.options import NotUnderstood
 from e2e_harness.machine import repository, software
 from e2e_harness.machine.model import Machine
@@ -129,8 +130,6 @@ class Shelf:
         return arch is not None and arch[1] not in (machine.arch, machine.debian_arch)
 
     def _sources_of(self, path: str) -> list[str]:
-        if not os.path.isfile(path):
+        if (content := callers_file(path)) is None:
             return []
-        with open(path, "rb") as file:
-            content = file.read()
         return [url for url, served in self.machine.urls.items() if served.content == content]

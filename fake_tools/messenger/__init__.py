@@ -1,0 +1,1 @@
+"""Have the running harness work out a stand-in's answer, so that the call starts no Python."""
