@@ -1,7 +1,7 @@
 """Read a call to a tool as the real one does: any order, combined short flags, long forms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NoReturn
 
 Args = Sequence[str]
@@ -62,6 +62,7 @@ def _parser(spec: str) -> Callable[[Args], tuple[object, list[str]]]:
             raise NotUnderstood
 
     parser = Parser("tool", add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
+    parser.formatter_class = partial(argparse.HelpFormatter, width=80)  # or it asks the terminal
     for word in spec.split():
         names = word.rstrip("".join(_KINDS)).split("|")
         kind = _KINDS.get(word[-1], {"action": "store_true"})

@@ -10,8 +10,6 @@ from e2e_harness.fake_tools.options import Args
 from e2e_harness.machine.faults import READINGS, ToolFault, ToolFaultKind
 from e2e_harness.machine.model import Download, Machine
 
-OF_THE_PROCESS = (ToolFaultKind.SLOW, ToolFaultKind.HUNG, ToolFaultKind.KILLED)  # see `suffer`
-
 
 class Answer(NamedTuple):
     """Print this, and exit."""
@@ -148,6 +146,12 @@ def cut_off(answer: Answer, fault: ToolFault) -> Answer:
 def hang() -> NoReturn:
     while True:
         signal.pause()
+
+
+def has_process_fault(machine: Machine, tool: str) -> bool:
+    """Whether the tool has one of the faults that `suffer` carries out."""
+    kinds = ToolFaultKind.SLOW, ToolFaultKind.HUNG, ToolFaultKind.KILLED
+    return tool in machine.tool_faults and machine.tool_faults[tool].kind in kinds
 
 
 def suffer(fault: ToolFault) -> None:

@@ -13,7 +13,7 @@ from e2e_harness.fake_tools.calls import shell_logger
 from e2e_harness.fake_tools.launcher import launcher
 from e2e_harness.fake_tools.messenger.program import messenger_file
 from e2e_harness.fake_tools.options import Args
-from e2e_harness.fake_tools.outcomes import Answer
+from e2e_harness.fake_tools.outcomes import Answer, has_process_fault
 from e2e_harness.fake_tools.registry import BUILT_INS, CALLED_BY_PATH, HIDDEN_TOOLS, VLLM
 from e2e_harness.fake_tools.requests import ANSWER, SOCKET
 from e2e_harness.machine import software
@@ -28,7 +28,7 @@ __all__ = ["HIDDEN_TOOLS", "stand_in_names", "stand_ins"]
 
 _ANSWERS = f"{FOLDER}/answers"
 _MESSENGER = f"{FOLDER}/e2e-messenger"
-_RUN_A_PROGRAM = ("sudo", VLLM, *DOWNLOADERS)  # so the harness would have no answer for them
+_RUN_A_PROGRAM = ("sudo", VLLM, *DOWNLOADERS)
 _LONGEST_INLINE = 512  # characters; sh would parse a longer answer on its way to every later one
 _HOSTS_FOLDERS = ("/usr/bin/", "/usr/sbin/")
 _PROGRAM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin")
@@ -131,10 +131,15 @@ def _stand_in(seen: Observed, tool: str, *, has_messenger: bool) -> Iterator[Ent
         script += _PLAIN_STAT
     script += f'[ -z "$e2e_root" ] || export {HOST_ROOT}="$e2e_root"\n'
     script += f'set -- {join([*launcher(), tool])} "$@"\n'
-    is_real = machine.tools.get(tool, Tool()).mode == "real"
-    if has_messenger and not is_real and tool not in _RUN_A_PROGRAM:
+    if has_messenger and not _needs_its_process(machine, tool):
         script += _ASK_THE_HARNESS
     yield _file(f"{BIN}/{tool}", script + 'exec "$@"\n')
+
+
+def _needs_its_process(machine: Machine, tool: str) -> bool:
+    """Whether the harness would leave the tool's calls to `fake-host-tool` anyway."""
+    is_real = machine.tools.get(tool, Tool()).mode == "real"
+    return is_real or tool in _RUN_A_PROGRAM or has_process_fault(machine, tool)
 
 
 def _fixed_answers(seen: Observed, tool: str) -> Iterator[tuple[str, Answer]]:

@@ -6,6 +6,7 @@ CPUs are numbered as Linux does: every core's first thread, then the next.
 import os
 import tomllib
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -48,7 +49,8 @@ class NodeContents(NamedTuple):
     distances: list[int]  # to each node, by rising id
 
 
-def processors(cpu: Cpu) -> list[Processor]:
+@lru_cache(maxsize=4)
+def processors(cpu: Cpu) -> tuple[Processor, ...]:
     cores = cpu.sockets * cpu.cores
 
     def threads_of(chosen: Iterable[int]) -> CpuSet:
@@ -66,7 +68,7 @@ def processors(cpu: Cpu) -> list[Processor]:
         sets = threads_of([core]), sockets[socket], nodes[node]
         apic_id = core * cpu.threads + thread
         found.append(Processor(number, socket, core % cpu.cores, node, apic_id, *sets))
-    return found
+    return tuple(found)
 
 
 def node_contents(machine: Machine) -> dict[int, NodeContents]:

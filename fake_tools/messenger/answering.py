@@ -9,7 +9,8 @@ from e2e_harness.fake_tools.callers_files import OutOfReach, out_of_reach
 from e2e_harness.fake_tools.calls import log_call
 from e2e_harness.fake_tools.launcher import launcher
 from e2e_harness.fake_tools.messenger.program import reply_with
-from e2e_harness.fake_tools.outcomes import OF_THE_PROCESS, Answer
+from e2e_harness.fake_tools.outcomes import Answer, has_process_fault
+from e2e_harness.fake_tools.programs.remembered import once_per_machine
 from e2e_harness.fake_tools.requests import ToolRequest
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.running import AS_ROOT, LOGGED_VARIABLES
@@ -27,8 +28,7 @@ def reply_to(request: ToolRequest, seen: Observed, state: Path, *, has_root: boo
     env = {name: value for name, _, value in (each.partition("=") for each in words[int(count) :])}
     if has_root and request.uid == 0:
         env.setdefault(AS_ROOT, "1")
-    fault = seen.machine.tool_faults.get(tool)
-    if tool not in stand_in_names(seen.machine) or (fault and fault.kind in OF_THE_PROCESS):
+    if tool not in _tools(seen):  # the machine has changed since the script began
         return b""
     try:
         with out_of_reach():
@@ -40,3 +40,10 @@ def reply_to(request: ToolRequest, seen: Observed, state: Path, *, has_root: boo
     reply = reply_with(outcome)
     log_call(state, tool, args, env={name: env[name] for name in LOGGED_VARIABLES if name in env})
     return reply
+
+
+@once_per_machine
+def _tools(seen: Observed) -> set[str]:
+    """Those that the harness may answer for."""
+    machine = seen.machine
+    return {tool for tool in stand_in_names(machine) if not has_process_fault(machine, tool)}

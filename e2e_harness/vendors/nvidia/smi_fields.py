@@ -42,10 +42,11 @@ def nvidia_field_names() -> list[str]:
     return list(dict.fromkeys(field.name for field in nvidia_fields().values()))
 
 
-def expand(pattern: str) -> list[str]:
+@cache
+def expand(pattern: str) -> tuple[str, ...]:
     """`a.{b,c}` is `a.b` and `a.c`."""
     match = re.search(r"\{(.*?)\}", pattern)
     if not match:
-        return [pattern]
+        return (pattern,)
     choices = (pattern.replace(match[0], choice, 1) for choice in match[1].split(","))
-    return [name for choice in choices for name in expand(choice)]
+    return tuple(name for choice in choices for name in expand(choice))
