@@ -39,9 +39,11 @@ _AT_RECURSIVE = 0x8000
 _MOUNT_ATTR_RDONLY = 0x1
 _MOUNT_ATTR_NOSUID = 0x2
 _SYS_CLONE3, _SYS_MOUNT_SETATTR = 435, 442  # on every architecture
-
+_LONGEST_PATH = 4096
 
 _libc = ctypes.CDLL(None, use_errno=True)
+_libc.realpath.restype = ctypes.c_char_p
+_PathBuffer = ctypes.c_char * _LONGEST_PATH
 
 
 def call(function: str, *arguments: int | bytes | None, doing: str = "") -> int:
@@ -49,13 +51,23 @@ def call(function: str, *arguments: int | bytes | None, doing: str = "") -> int:
     widened = [ctypes.c_long(a) if isinstance(a, int) else a for a in arguments]
     result: int = getattr(_libc, function)(*widened)
     if result == -1:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number), doing or function)
+        raise _last_error(doing or function)
     return result
+
+
+def _last_error(doing: str) -> OSError:
+    number = ctypes.get_errno()
+    return OSError(number, os.strerror(number), doing)
 
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def real_path(path: str) -> str:
+    """`os.path.realpath`, at a fifth of its cost if the path exists."""
+    found = None if "\0" in path else _libc.realpath(os.fsencode(path), _PathBuffer())
+    return os.fsdecode(found) if found else os.path.realpath(path)
 
 
 def open_files() -> list[int]:
@@ -102,7 +114,8 @@ def map_ids(users: str, groups: str, proc: str = "/proc") -> None:
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     paths = os.fsencode(source), os.fsencode(target)
-    call("mount", *paths, kind.encode(), flags, options.encode(), doing=f"mount on {target}")
+    if _libc.mount(*paths, kind.encode(), ctypes.c_long(flags), options.encode()):
+        raise _last_error(f"mount on {target}")
 
 
 def mount_tmpfs(target: str, mode: str = "755") -> None:

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from e2e_harness.sandbox.root import view
+from e2e_harness.sandbox.root import mirror
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
@@ -107,10 +107,10 @@ def test_an_idle_automount_is_left_alone_and_a_mounted_one_is_shown(monkeypatch,
     for folder in ("host/my efi", "host/boot", "mirror"):
         (tmp_path / folder).mkdir(parents=True)
     bound = []
-    monkeypatch.setattr(view, "open", lambda *_: io.BytesIO(table), raising=False)
-    monkeypatch.setattr(view, "_idle_automounts", view._idle_automounts.__wrapped__)
-    monkeypatch.setattr(view.linux, "bind", lambda source, _: bound.append(source))
-    view.mirror(f"{tmp_path}/host", f"{tmp_path}/mirror")
+    monkeypatch.setattr(mirror, "open", lambda *_: io.BytesIO(table), raising=False)
+    monkeypatch.setattr(mirror, "_idle_automounts", mirror._idle_automounts.__wrapped__)
+    monkeypatch.setattr(mirror.linux, "bind", lambda source, _: bound.append(source))
+    mirror.mirror(f"{tmp_path}/host", f"{tmp_path}/mirror")
     assert bound == [f"{tmp_path}/host/boot"]
     assert sorted(os.listdir(tmp_path / "mirror")) == ["boot", "my efi"]
 

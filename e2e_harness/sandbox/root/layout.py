@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -120,7 +121,10 @@ def with_mount_points(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def grafts_of(entries: Sequence[Entry]) -> list[Entry]:
-    """Pick the grafts: entries that are laid one by one, since no mounted folder brings them."""
+    """Pick the grafts: entries that are laid one by one, since no mounted folder brings them.
+
+    They are copied at each boot, so a file that can be read in the tree leaves its content there.
+    """
     covered: set[str] = set()
     grafts = []
     for entry in entries:
@@ -128,8 +132,20 @@ def grafts_of(entries: Sequence[Entry]) -> list[Entry]:
         if entry.kind is Kind.DIR and (inside or entry.exclusive):
             covered.add(entry.path)
         if not inside or entry.kind is Kind.DEVICE or entry.read_fault:
-            grafts.append(entry)
+            grafts.append(entry._replace(content=b"") if _is_readable_file(entry) else entry)
     return grafts
+
+
+def with_content(entry: Entry, tree: str | None) -> Entry:
+    """The entry in full, if it is a graft of `tree`."""
+    if not (tree and _is_readable_file(entry)):
+        return entry
+    with open(tree + entry.path, "rb") as file:
+        return entry._replace(content=file.read())
+
+
+def _is_readable_file(entry: Entry) -> bool:
+    return entry.kind is Kind.FILE and bool(entry.mode & stat.S_IRUSR)
 
 
 def on_this_host(grafts: Sequence[Entry], home: str) -> list[Entry]:
@@ -188,11 +204,11 @@ def _matching(folder: str, globs: Sequence[str]) -> list[str]:
 def _listed(folder: str, globs: tuple[str, ...], _changed_at: int) -> list[str]:
     starts = tuple(glob.partition("*")[0] for glob in globs)  # far cheaper to try than a glob
     names = (name for name in os.listdir(folder) if name.startswith(starts))
-    return [name for name in names if any(_fits(name, glob) for glob in globs)]
+    return [name for name in names if any(fits(name, glob) for glob in globs)]
 
 
-def _fits(name: str, glob: str) -> bool:
-    """Templates use `*` alone, which is quicker to try than fnmatch's patterns are to compile."""
+def fits(name: str, glob: str) -> bool:
+    """Our globs use `*` alone, which is quicker to try than fnmatch's patterns are to compile."""
     if "*" not in glob:
         return name == glob
     start, *middle, end = glob.split("*")

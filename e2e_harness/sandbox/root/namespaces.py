@@ -17,7 +17,8 @@ from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox.root import procfs
 from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
-from e2e_harness.sandbox.root.view import View, mirror
+from e2e_harness.sandbox.root.mirror import mirror
+from e2e_harness.sandbox.root.view import View
 
 _NAMESPACES = (
     linux.CLONE_NEWUSER
@@ -74,13 +75,7 @@ def build_root(layout: Layout, failing_file: Callable[[str, int, str], str]) -> 
     view = View(_switch_root(layout), failing_file)
     with view.changing():
         _lay_own_places(view, layout)
-        grafts = [entry for entry in layout.grafts if entry.path not in (OWN, "/dev")]
-        for folder in _BIG_FOLDERS:
-            due = (entry for entry in grafts if entry.path not in waiting)
-            if inside := [entry for entry in due if entry.path.startswith(f"{folder}/")]:
-                grafts = [entry for entry in grafts if entry not in inside]
-                _add_mount_points(folder, grafts)
-                grafts += _overlay(folder, view.host + layout.tree, inside)
+        grafts = _overlay_big_folders(layout, view.host + layout.tree, waiting)
         _lay_and_show(view, layout, grafts, lambda path: path not in waiting)
         for overlay in layout.overlays:
             view.add_overlay(overlay)
@@ -123,7 +118,7 @@ def _inside_overlays(layout: Layout) -> set[str]:
     return {
         path
         for path in (paths if tops else ())
-        if f"{os.path.realpath(os.path.dirname(path))}/".startswith(tops)
+        if f"{linux.real_path(os.path.dirname(path))}/".startswith(tops)
     }
 
 
@@ -148,14 +143,26 @@ def _lay(view: View, layout: Layout, grafts: Sequence[Entry], due: Callable[[str
             view.lay(entry, layout.tree)
 
 
+def _overlay_big_folders(layout: Layout, tree: str, waiting: set[str]) -> list[Entry]:
+    """Returns the grafts that are still to be laid."""
+    grafts = [entry for entry in layout.grafts if entry.path not in (OWN, "/dev")]
+    for folder in _BIG_FOLDERS:
+        start = f"{folder}/"
+        if inside := [e for e in grafts if e.path.startswith(start) and e.path not in waiting]:
+            grafts = [e for e in grafts if not e.path.startswith(start) or e.path in waiting]
+            _add_mount_points(folder, grafts)
+            grafts += _overlay(folder, tree, inside)
+    return grafts
+
+
 def _add_mount_points(folder: str, others: Sequence[Entry]) -> None:
     """Give the overlay of `folder` each new folder that a link leads into, as /lib/modules does.
 
     Adding the name afterwards would take a mount for each of its neighbours.
     """
     for path in (entry.path for entry in others if entry.exclusive and entry.path.count("/") > 1):
-        parent, name = os.path.split(path)
-        if os.path.islink(parent) and os.path.realpath(parent) == folder:
+        parent, _, name = path.rpartition("/")
+        if os.path.islink(parent) and linux.real_path(parent) == folder:
             os.makedirs(f"{STORE}{folder}/{name}", exist_ok=True)
 
 

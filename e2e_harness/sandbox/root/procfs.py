@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PID_LIMIT = 4096
 _FIRST_KERNEL_WITH_OWN_PID_MAX = (6, 14)
+_KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
@@ -57,6 +58,6 @@ def fill_with_links(folder: str, real_proc: str, leave_out: Iterable[str] = ()) 
 
 def keep_pids_within_links(real_proc: str) -> None:
     """Make process ids wrap at the last link. On older kernels that setting is the host's."""
-    version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-    if version >= _FIRST_KERNEL_WITH_OWN_PID_MAX and os.getpid() == 1:
-        Path(real_proc, "sys/kernel/pid_max").write_bytes(b"%d" % PID_LIMIT)
+    if _KERNEL >= _FIRST_KERNEL_WITH_OWN_PID_MAX and os.getpid() == 1:
+        with open(f"{real_proc}/sys/kernel/pid_max", "wb", buffering=0) as setting:
+            setting.write(b"%d" % PID_LIMIT)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from e2e_harness.base.folders import remove_tree
 from e2e_harness.machine.render.entries import Entry, Kind, write_entry
 from e2e_harness.machine.running import STATE
-from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, STORE, Layout
+from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, STORE, Layout, with_content
 from e2e_harness.sandbox.syscalls.changes import Changes
 from e2e_harness.sandbox.syscalls.hosts_own import HostsOwnLog
 from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable
@@ -68,7 +68,7 @@ class TrappedRoot:
             if tree and is_plain and place.access is not Access.OWN:
                 self.places.mount(place.path, tree + entry.path)
             else:
-                self._write(entry, self._make_room(place))
+                self._write(with_content(entry, tree), self._make_room(place))
 
     def show(self, path: str, source: str) -> None:
         """Let the host's `source` be read at `path`, if the simulation has hidden it."""

@@ -7,13 +7,13 @@ simulated GPU, so the program would count none and carry on.
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import MISLED, Event, log_event
 from e2e_harness.machine.running import LIBRARY_MARK, LIBRARY_PATH, STATE
 from e2e_harness.machine.vendor import driver_libraries
+from e2e_harness.sandbox.root.layout import fits
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.drm_nodes import MAPPED_FILE, MAPPING_CODE
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
@@ -31,7 +31,7 @@ class OwnDrivers(Trap):
         globs, self._machines = driver_libraries(), {}
         with suppress(OSError):  # the machine has no libraries
             for each in os.scandir(self._root + LIBRARY_PATH):
-                if each.is_symlink() and any(fnmatchcase(each.name, glob) for glob in globs):
+                if each.is_symlink() and any(fits(each.name, glob) for glob in globs):
                     self._machines[each.name.partition(".so")[0]] = each.path
 
     def wants(self) -> Iterable[Wanted]:
