@@ -33,3 +33,9 @@ def dated(row: str, release: Release | None) -> tuple[str, bool]:
 def rows_in(release: Release | None, rows: Iterable[str]) -> Iterator[str]:
     """The rows that the release has, without their bounds."""
     return (row for row, holds in (dated(row, release) for row in rows) if holds)
+
+
+def latest_in(release: Release, history: str) -> str:
+    """What holds for the release, from a history such as `35, 36 since 5.6, 37 since 5.7`."""
+    *_, last = rows_in(release, history.split(","))
+    return last.strip()

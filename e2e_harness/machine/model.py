@@ -265,6 +265,7 @@ class Machine:
     container: str | None = None  # "docker", "podman" or "kubernetes"; set only in a container
     wsl: Wsl | None = None  # set only on WSL
     xcp_separator: str = "_"  # kernels name partition devices amdgpu_xcp_N or amdgpu_xcp.N
+    has_drivers_layouts: bool = False  # of metrics files, even where old tools abort at them
     xids: tuple[Xid, ...] = ()  # since boot, oldest first
     env: dict[str, str] = field(default_factory=dict)  # `software.environment` has them all
     packages: dict[str, str | None] = field(default_factory=dict)  # as said; None removes one

@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+import sys
 
 import pytest
 
@@ -92,3 +93,30 @@ def test_gpu_metrics_agrees_with_the_sensors(root, model, header, offsets, units
     assert degrees * units[0] == int(tree.text(f"{device}/hwmon/hwmon0/{sensor}_input"))
     assert load == int(tree.text(f"{device}/gpu_busy_percent")) == 100
     assert power * units[1] == int(tree.text(f"{device}/hwmon/hwmon0/power1_average"))
+
+
+@pytest.fixture
+def rocm_smi_7(need_program):
+    return [sys.executable, need_program(f"{sys.prefix}/rocm-smi/libexec/rocm_smi/rocm_smi.py")]
+
+
+@pytest.mark.parametrize(
+    ("model", "linux", "layout"),
+    [
+        ("mi100", "5.13.0", "1.1 96"),
+        ("mi300x", "6.8.0", "1.5 360"),
+        ("mi300x", "6.14.0", "1.7 2208"),
+        ("mi350x", "6.16.0", "1.8 3872"),
+    ],
+)
+def test_a_current_rocm_smi_reads_the_layouts_of_each_driver(model, linux, layout, rocm_smi_7):
+    gpus = [{"model": model, "state": "busy"}]
+    described = {"gpus": gpus, "kernel": linux, "driver": "in-tree", "metrics_layout": "driver"}
+    with simulate({"cpu": {"cores": 1}, **described}) as host:
+        said = host.run([*rocm_smi_7, "--showmetrics", "--showsclkrange", "-t", "-g", "--json"])
+    card = json.loads(said.stdout)["card0"]
+    assert card["Metric Version and Size (Bytes)"] == layout
+    assert f"{card['temperature_hotspot (C)']}.0" == card["Temperature (Sensor junction) (C)"]
+    assert f"({card['current_gfxclk (MHz)']}Mhz)" in card["sclk clock level"]
+    assert (card["average_gfx_activity (%)"], card["pcie_link_width (Lanes)"]) == ("100", "16")
+    assert linux < "6.1" or card["Valid sclk range"].startswith("500Mhz - 2")

@@ -52,6 +52,18 @@ def test_rocm_smi_agrees_with_the_real_one(name, need_program):
         assert len(values) == 8 and values.items() <= theirs.items()
 
 
+@pytest.mark.parametrize(
+    "args", ["", "--showhw", "-i -c -f -P -t --showmemuse --showserial --json"]
+)
+def test_the_rocm_smi_of_5_2_is_that_of_debian(args, need_program):
+    with simulate({"cpu": {"cores": 1}, "gpus": ["rx6700xt"], "rocm": "5.2.3"}) as host:
+        ours, real = both(host, need_program, "rocm-smi", *args.split())
+    if "--json" in args:
+        assert json.loads(ours)["card0"].items() <= json.loads(real)["card0"].items()
+    else:
+        assert ours == real
+
+
 @pytest.mark.parametrize("mask", [{}, {"ROCR_VISIBLE_DEVICES": "3,1"}, {"HIP_VISIBLE_DEVICES": ""}])
 def test_rocminfo_agrees_with_the_real_one(mask, need_program):
     labels = "Name|Uuid|Node|Internal Node ID|Device Type|Chip ID|BDFID"

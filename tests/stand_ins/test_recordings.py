@@ -123,6 +123,13 @@ def test_rocm_smi_json(ask, real_machines):
     assert everything["system"].keys() == real["system"].keys()
 
 
+def test_rocm_smi_json_of_an_older_release(ask, real_machines):
+    real = json.loads(recorded(real_machines, "rocm-smi/mi100-rocm602.json"))["card0"]
+    ours = json.loads(ask("{rocm: 6.0.2, gpus: [mi100]}", "rocm-smi -a --json").stdout)["card0"]
+    fixed = [key for key in real if key.startswith(("Device", "Card"))]
+    assert ours.keys() <= real.keys() and all(ours[key] == real[key] for key in fixed)
+
+
 def test_the_rocm_smi_table(ask, real_machines):
     machine = "{extends: mi300x-x8, rocm: 6.0.0, gpus: [{model: mi300x, count: 4}]}"
     ours = re.sub(r"\x1b\[\d+m", "", ask(machine, "rocm-smi").stdout).lstrip("\n")

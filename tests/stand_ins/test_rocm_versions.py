@@ -1,6 +1,7 @@
 """AMD's tools and interfaces follow the described ROCm and driver."""
 
 import json
+import re
 
 import pytest
 
@@ -29,9 +30,55 @@ def test_static_has_the_keys_of_its_release(ask, rocm, firmware, partition, limi
     assert len(gpu["limit"].get("ppt0", gpu["limit"])) == 3
 
 
-def test_monitor_has_the_real_keys(ask):
-    gpu = json.loads(ask(on("6.4.1"), "amd-smi monitor -p -t --json").stdout)[0]
-    assert list(gpu) == ["gpu", "power_usage", "hotspot_temperature", "memory_temperature"]
+# The headings are those of AMD's changelog and of published runs.
+@pytest.mark.parametrize(
+    ("rocm", "flags", "headings"),
+    [
+        ("6.1.0", "-ptv", "GPU  POWER  GPU_TEMP  MEM_TEMP  VRAM_USED  VRAM_TOTAL"),
+        ("6.1.0", "-r", "GPU   PCIE_TX   PCIE_RX"),
+        ("6.2.0", "-ur", "GPU  GFX_UTIL  GFX_CLOCK   PCIE_BW"),
+        ("6.4.0", "-putm", "GPU  POWER   GPU_T   MEM_T   GFX_CLK   GFX%   MEM%  MEM_CLOCK"),
+        (
+            "6.4.1",
+            "",
+            "GPU  POWER   GPU_T   MEM_T   GFX_CLK   GFX%   MEM%   ENC%   DEC%      VRAM_USAGE",
+        ),
+        ("7.2.0", "-pt", "GPU  XCP  POWER  PWR_CAP   GPU_T   MEM_T"),
+    ],
+)
+def test_monitor_has_the_columns_of_its_release(ask, rocm, flags, headings):
+    head, *rows = ask(on(rocm), f"amd-smi monitor {flags}").stdout.splitlines()
+    assert head == headings and [len(row) for row in rows] == [len(head)] * 2
+
+
+@pytest.mark.parametrize(
+    ("rocm", "flags", "last"),
+    [
+        ("6.0.2", "-v", {"vram_total": 196592}),
+        ("6.3.3", "-v", {"vram_total": {"value": 196592, "unit": "MB"}}),
+        ("6.4.1", "", {"vram_total": {"value": 192.0, "unit": "GB"}}),
+        ("6.4.1", "-e", {"pcie_replay": 0}),
+        ("7.0.2", "-p", {"max_power": {"value": 750, "unit": "W"}}),
+    ],
+)
+def test_monitor_has_the_keys_and_units_of_its_release(ask, rocm, flags, last):
+    gpu = json.loads(ask(on(rocm), f"amd-smi monitor {flags} --json").stdout)[0]
+    assert dict([gpu.popitem()]) == last
+
+
+@pytest.mark.parametrize(
+    ("rocm", "keys"),
+    [
+        ("5.7.1", {"GPU ID", "Card series", "GPU memory use (%)", "NPS Mode"}),
+        ("6.1.0", {"Device ID", "Card series", "GPU memory use (%)", "Memory Partition"}),
+        ("6.1.1", {"Device ID", "Card Series", "GPU memory use (%)", "Memory Partition"}),
+        ("6.1.2", {"Device ID", "Card Series", "GPU Memory Allocated (VRAM%)", "Memory Partition"}),
+    ],
+)
+def test_rocm_smi_has_the_keys_of_its_release(ask, rocm, keys):
+    card = json.loads(ask(on(rocm), "rocm-smi -a --json").stdout)["card0"]
+    varying = "GPU ID|Device ID|Card .eries|GPU memory use.*|.*VRAM%.|NPS Mode|Memory Partition"
+    assert {key for key in card if re.fullmatch(varying, key)} == keys
 
 
 @pytest.mark.parametrize(("rocm", "status"), [("6.4.1", 253), ("7.2.0", 3)])
@@ -63,4 +110,4 @@ def test_the_interfaces_are_those_of_the_kernel_or_of_the_dkms_driver():
         return interfaces(load_machine(described))
 
     assert of({"state": "in-tree"}) == ((1, 11), (3, 49, 0))
-    assert of({"state": "dkms", "version": "6.8.5"}) == ((1, 14), (3, 57, 0))
+    assert of({"state": "dkms", "version": "6.8.5"}).kfd == (1, 16)  # as ROCm 6.2's header has it

@@ -27,6 +27,7 @@ _PROPERTIES = {
 _read_gfx = matching(r"(?i)gfx[1-9]\d?[0-9a-f]{2}", "a gfx target", "gfx942")
 _read_gc_version = matching(r"\d{1,3}\.\d{1,3}\.\d{1,3}", "an IP version", "9.4.3")
 _read_partition_name = one_of(_PARTITION_NAMES, "partition_devices")
+_read_layout = one_of(("portable", "driver"), "metrics_layout")
 _read_unique_id = between(0, 2**64 - 1)
 _read_gpu_id = between(1, 2**32 - 1)
 
@@ -34,6 +35,7 @@ _read_gpu_id = between(1, 2**32 - 1)
 class AmdRules(vendor_rules.VendorRules):
     machine_keys: Mapping[str, Key] = {
         "partition_devices": Key(_read_partition_name, "How sysfs names AMD's partitions."),
+        "metrics_layout": Key(_read_layout, "AMD: `driver` gives layouts that old tools abort at."),
     }
     group_keys: Mapping[str, Key] = {
         "exposed": Key(between(0), "AMD: how many partitions appear in all, if not every one."),
@@ -66,10 +68,12 @@ class AmdRules(vendor_rules.VendorRules):
     def read_machine(self, said: dict[str, Node], gpus: tuple[Gpu, ...]) -> Data:
         stated = said.get("partition_devices")
         name = fields.optional(stated, _read_partition_name, _PARTITION_NAMES[0])
-        return {"xcp_separator": name[-2]}
+        layout = fields.optional(said.get("metrics_layout"), _read_layout, "portable")
+        return {"xcp_separator": name[-2], "has_drivers_layouts": layout == "driver"}
 
     def describe_machine(self, machine: Machine) -> Data:
-        return {"partition_devices": _PARTITION_NAMES[1]} if machine.xcp_separator == "." else {}
+        names = {"partition_devices": _PARTITION_NAMES[1]} if machine.xcp_separator == "." else {}
+        return names | ({"metrics_layout": "driver"} if machine.has_drivers_layouts else {})
 
     def with_dies_apart(self, model: GpuModel) -> GpuModel:
         """Partitions came with gfx942. The dies of an MI250 are separate GPUs."""

@@ -3,9 +3,10 @@
 import json
 from typing import Any
 
-from e2e_harness.base.releases import Release, rows_in
+from e2e_harness.base.releases import Release, latest_in, rows_in
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, option_names, parse
-from e2e_harness.fake_tools.outcomes import Answer, lines, printed, refused
+from e2e_harness.fake_tools.outcomes import Answer, printed, refused
+from e2e_harness.fake_tools.programs.amd import amd_smi_monitor as monitor
 from e2e_harness.fake_tools.programs.amd import amd_smi_sections as sections
 from e2e_harness.fake_tools.programs.amd import values
 from e2e_harness.fake_tools.programs.amd.amd_smi_faults import ALWAYS_CALLED, with_faults
@@ -38,30 +39,9 @@ _COMMANDS = {
     "metric": "-u|--usage -p|--power -c|--clock -t|--temperature -P|--pcie -e|--ecc -f|--fan "
     "-l|--perf-level -m|--mem-usage",
     "process": "",
-    "monitor": "-p|--power-usage -t|--temperature -u|--gfx -m|--mem -v|--vram-usage",
+    "monitor": monitor.OPTIONS,
     "topology": "",
     "xgmi": "-m|--metric",
-}
-# The columns of `monitor`, by option: each one's name, width, and place in `metric`.
-_MONITOR = {
-    "power-usage": [("power_usage", 7, "power.socket_power")],
-    "temperature": [
-        ("hotspot_temperature", 10, "temperature.hotspot"),
-        ("memory_temperature", 10, "temperature.mem"),
-    ],
-    "gfx": [("gfx", 10, "usage.gfx_activity"), ("gfx_clock", 11, "clock.gfx_0.clk")],
-    "mem": [("mem", 10, "usage.umc_activity"), ("mem_clock", 11, "clock.mem_0.clk")],
-    "vram-usage": [
-        ("vram_used", 11, "mem_usage.used_vram"),
-        ("vram_total", 12, "mem_usage.total_vram"),
-    ],
-}
-_HEADINGS = {
-    "power_usage": "power",
-    "hotspot_temperature": "gpu_temp",
-    "memory_temperature": "mem_temp",
-    "gfx": "gfx_util",
-    "mem": "mem_util",
 }
 # The places in `static` that later releases moved: from where, and to where.
 _MOVES = (
@@ -71,7 +51,7 @@ _MOVES = (
     "limit.min_power limit.ppt0.min_power_limit  since 7.2",
     "limit.socket_power limit.ppt0.socket_power_limit  since 7.2",
 )
-_NO_SUCH_DEVICE = ("0 until 6.4", "253 since 6.4 until 7.0", "3 since 7.0")  # the exit status
+_NO_SUCH_DEVICE = "0, 253 since 6.4, 3 since 7.0"  # the exit status
 _NAMES_THE_DRIVER, _WRAPS_ITS_JSON, _HAS_A_SUMMARY = (6, 4), (7, 0), (7, 0)
 _FAILED = 255
 _BUILD = "41065ee6"
@@ -126,7 +106,7 @@ def _no_such_device(name: str, style: str, release: Release) -> Answer:
         "json": json.dumps({"error": error, "code": -3}),
         "csv": f"error,code\n{error}, -3",
     }
-    return Answer(f"{texts[style]}\n", exit=int(next(rows_in(release, _NO_SUCH_DEVICE))))
+    return Answer(f"{texts[style]}\n", exit=int(latest_in(release, _NO_SUCH_DEVICE)))
 
 
 def _by_name(devices: list[SmiGpu]) -> dict[str, list[SmiGpu]]:
@@ -174,6 +154,8 @@ def _report(
         return _summary(seen, devices)
     if command in ("topology", "xgmi") and style != "json":
         raise NotUnderstood
+    if command == "monitor":
+        return monitor.report(seen, devices, given, style)
     records = [
         {"gpu": device.number, **_record(seen, command, device, devices, given, style)}
         for device in devices
@@ -183,9 +165,7 @@ def _report(
         wrapped = {"static": data, "metric": data, "xgmi": {"xgmi_metric": [records]}}
         wraps = command in wrapped and rocm_release(seen.machine) >= _WRAPS_ITS_JSON
         return as_json(wrapped[command] if wraps else records)
-    if style == "csv":
-        return as_csv(records)
-    return _monitor_table(records) if command == "monitor" else as_text(records)
+    return as_csv(records) if style == "csv" else as_text(records)
 
 
 def _summary(seen: Observed, devices: list[SmiGpu]) -> str:
@@ -221,11 +201,6 @@ def _record(
         return section(seen.machine, device, devices)
     record = sections.static(seen, device) if command == "static" else sections.metric(device)
     record = with_faults(faults, record)
-    if command == "monitor":
-        columns = (
-            c for option in _MONITOR if option in given or not given for c in _MONITOR[option]
-        )
-        return {name: _at(record, path) for name, _, path in columns}
     record = {key: record[key] for key in record if not given or key.replace("_", "-") in given}
     for move in rows_in(rocm_release(seen.machine), _MOVES):
         record = _moved(record, *move.split())
@@ -244,16 +219,3 @@ def _moved(record: Record, old: str, new: str) -> Record:
         else:
             moved[new_key] = moved.get(new_key, {}) | {new_rest: value} if new_rest else value
     return moved
-
-
-def _at(record: Any, path: str) -> object:
-    for key in path.split("."):
-        record = record[key]
-    return record
-
-
-def _monitor_table(records: list[Record]) -> str:
-    widths = {"gpu": 3} | {name: width for each in _MONITOR.values() for name, width, _ in each}
-    head = "".join(_HEADINGS.get(name, name).upper().rjust(widths[name]) for name in records[0])
-    rows = ("".join(spoken(r[name]).rjust(widths[name]) for name in r) for r in records)
-    return lines([head, *rows])

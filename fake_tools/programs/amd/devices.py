@@ -1,5 +1,6 @@
 """What rocm-smi and amd-smi can read. Both go by sysfs, list GPUs by bus, and obey no mask."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -44,7 +45,7 @@ class SmiGpu(NamedTuple):
     @property
     def fan_level(self) -> int | None:
         percent = self.read("fan")
-        return percent and round(percent * FAN_LEVELS / 100)
+        return percent and math.ceil(percent * FAN_LEVELS / 100)
 
     @property
     def fan_rpm(self) -> int | None:

@@ -23,8 +23,8 @@ _NEWEST_ROCM = (7, 2)  # for a tool that was asked for with no ROCm install
 
 
 def rocm_release(machine: Machine) -> tuple[int, ...]:
-    """Major and minor, by which the tools' formats differ."""
-    return numbers(machine.rocm or "")[:2] or _NEWEST_ROCM
+    """With the patch number, since even that changes exports and formats."""
+    return numbers(machine.rocm or "") or _NEWEST_ROCM
 
 
 def is_live(seen: Observed) -> bool:

@@ -6,25 +6,29 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from e2e_harness.base.releases import rows_in
+from e2e_harness.base.releases import Release, latest_in, rows_in
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, number, option_names, parse
 from e2e_harness.fake_tools.outcomes import Answer, lines, printed
 from e2e_harness.fake_tools.programs import workload
 from e2e_harness.fake_tools.programs.amd import rocm_smi_tables
 from e2e_harness.fake_tools.programs.amd.devices import SmiGpu, devices_for, links
 from e2e_harness.fake_tools.programs.amd.driver import is_live, module_version, rocm_release
-from e2e_harness.fake_tools.programs.amd.rocm_smi_sections import SECTIONS, Line, memory
-from e2e_harness.fake_tools.programs.amd.rocm_smi_tables import FOOTER, HEADER, MATRICES, rule
+from e2e_harness.fake_tools.programs.amd.rocm_smi_sections import Line, memory, sections_in
+from e2e_harness.fake_tools.programs.amd.rocm_smi_tables import (
+    FOOTER,
+    HEADER,
+    MATRICES,
+    rule,
+    width_in,
+)
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed
 
-_OPTIONS = " ".join(
-    [
-        "-h|--help -V|--version -d|--device+ --alldevices --json --csv --showhw -a|--showallinfo",
-        "--showdriver|--showdriverversion --showpids --showtopo",
-        *(f"--{name}" for name in MATRICES),
-        *(section.option for section in SECTIONS),
-    ]
+_OPTIONS = (
+    "-h|--help -d|--device+ --alldevices --json --csv --showhw -a|--showallinfo",
+    "-V|--version since 6.0",
+    "--showdriver|--showdriverversion --showpids --showtopo",
+    *(f"--{name}" for name in MATRICES),
 )
 _NOT_IN_ALL = ("showmeminfo", "showgpuclocks", "showtoponuma")
 _NO_DRIVER = (
@@ -32,12 +36,9 @@ _NO_DRIVER = (
     "ERROR:root:Driver not initialized (amdgpu not found in modules)\n"
 )
 # The tool's version and its library's, by ROCm release.
-_VERSIONS = (
-    "2.0.0+8e78352 6.1.0  until 6.3",
-    "3.0.0+94441cb 7.4.0  since 6.3 until 6.4",
-    "3.0.0+e68c0d1 7.5.0  since 6.4 until 7.0",
-    "4.0.0+1a5c7ec 7.8.0  since 7.0",
-)
+_VERSIONS = """2.0.0+0d13f6d 7.0.0, 2.0.0+8e78352 7.0.0 since 6.1, 2.2.0+193294b 7.2.0 since 6.1.2,
+    2.3.0+5ac86f6 7.3.0 since 6.2, 2.3.1+e370dfa 7.3.0 since 6.2.4, 3.0.0+94441cb 7.4.0 since 6.3,
+    3.0.0+e68c0d1 7.5.0 since 6.4, 4.0.0+1a5c7ec 7.8.0 since 7.0"""
 
 
 class _Block(NamedTuple):
@@ -46,18 +47,20 @@ class _Block(NamedTuple):
     title: str
     text: list[str]
     data: list[tuple[str, str, str]]  # card or "system", key, value
-    end: str = rule()
+    is_ruled_off: bool = True
 
 
 def rocm_smi(seen: Observed, args: Args, env: Env) -> Answer:
-    given = parse(_OPTIONS, args)
+    release = rocm_release(seen.machine)
+    options = " ".join([*rows_in(release, _OPTIONS), *(s.option for s in sections_in(release))])
+    given = parse(options, args)
     style = "csv" if "csv" in given else "json" if "json" in given else "text"
     if "help" in given:
-        return printed("usage: rocm-smi [options]", "", *(f"  {n}" for n in option_names(_OPTIONS)))
+        return printed("usage: rocm-smi [options]", "", *(f"  {n}" for n in option_names(options)))
     if not is_live(seen):
         return Answer(stderr=_NO_DRIVER)
     if "version" in given:
-        tool, library = next(rows_in(rocm_release(seen.machine), _VERSIONS)).split()
+        tool, library = latest_in(release, _VERSIONS).split()
         versions = {"ROCM-SMI version": tool, "ROCM-SMI-LIB version": library}
         rows = (f"{name}: {value}" for name, value in versions.items())
         return printed(json.dumps(versions, indent=2)) if style == "json" else printed(*rows)
@@ -68,16 +71,16 @@ def rocm_smi(seen: Observed, args: Args, env: Env) -> Answer:
     for index in wanted:
         if index not in range(len(devices)):
             return Answer(stderr=f"WARNING: No such device card{index}\n")
-    answer = _show(seen, [devices[index] for index in wanted], _widened(given), style)
+    answer = _show(seen, [devices[index] for index in wanted], _widened(given, release), style)
     warning = "" if devices else "WARNING: No AMD GPUs specified\n"
     return answer._replace(stderr=warning + answer.stderr)
 
 
-def _widened(given: dict[str, Any]) -> dict[str, Any]:
+def _widened(given: dict[str, Any], release: Release) -> dict[str, Any]:
     """The options, with those that stand for several spelt out."""
     more = []
     if "showallinfo" in given:
-        more += [section.name for section in SECTIONS if section.name not in _NOT_IN_ALL]
+        more += [each.name for each in sections_in(release) if each.name not in _NOT_IN_ALL]
         more += ["showdriverversion", "showpids"]
     if "showtopo" in given:
         more += [*MATRICES, "showtoponuma"]
@@ -87,12 +90,7 @@ def _widened(given: dict[str, Any]) -> dict[str, Any]:
 def _show(seen: Observed, devices: list[SmiGpu], given: dict[str, Any], style: str) -> Answer:
     blocks = list(_blocks(seen, devices, given))
     if style == "text":
-        body = [row for block in blocks for row in (rule(block.title), *block.text, block.end)]
-        if "showhw" in given:
-            return printed("", "", *rocm_smi_tables.hardware(devices), *body)
-        if blocks:
-            return printed("", "", rule(HEADER), *body, rule(FOOTER))
-        return printed("", "", *rocm_smi_tables.concise(devices, rocm_release(seen.machine)))
+        return printed("", "", *_text(rocm_release(seen.machine), devices, blocks, given))
     if not blocks or "showhw" in given:
         kind = "concise hardware" if "showhw" in given else "concise"
         return Answer(f"NOT_SUPPORTED: Cannot print JSON/CSV output for {kind} output\n", exit=1)
@@ -105,6 +103,19 @@ def _show(seen: Observed, devices: list[SmiGpu], given: dict[str, Any], style: s
     return printed(json.dumps(data) if style == "json" else _csv(data, given))
 
 
+def _text(
+    release: Release, devices: list[SmiGpu], blocks: list[_Block], given: dict[str, Any]
+) -> list[str]:
+    width, body = width_in(release), []
+    for block in blocks:
+        body += [rule(block.title, width), *block.text, rule("", width) * block.is_ruled_off]
+    if "showhw" in given:
+        return [*rocm_smi_tables.hardware(devices, release), *body]
+    if blocks:
+        return [rule(HEADER, width), *body, rule(FOOTER, width)]
+    return rocm_smi_tables.concise(devices, release)
+
+
 def _blocks(seen: Observed, devices: list[SmiGpu], given: dict[str, Any]) -> Iterator[_Block]:
     machine = seen.machine
     if "showdriverversion" in given:
@@ -112,7 +123,7 @@ def _blocks(seen: Observed, devices: list[SmiGpu], given: dict[str, Any]) -> Ite
         data = [("system", "Driver version", version)]
         yield _Block("Version of System Component", [f"Driver version: {version}"], data)
     yield from (_matrix(machine, devices, name) for name in MATRICES if name in given)
-    for section in SECTIONS:
+    for section in sections_in(rocm_release(machine)):
         if section.name not in given:
             continue
         show = memory(given[section.name]) if section.name == "showmeminfo" else section.lines
@@ -152,7 +163,7 @@ def _matrix(machine: Machine, devices: list[SmiGpu], option: str) -> _Block:
         for (row, one), (column, other) in combinations(enumerate(devices), 2)
     ]
     text = rocm_smi_tables.matrix(devices, found, attribute)
-    return _Block(f"{title} between two GPUs", text, data, end="")
+    return _Block(f"{title} between two GPUs", text, data, is_ruled_off=False)
 
 
 def _processes(machine: Machine, devices: list[SmiGpu]) -> _Block:

@@ -1,8 +1,10 @@
 """What each `rocm-smi --show...` prints for one device, in the order in which it prints them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
+from e2e_harness.base.releases import Release, dated
 from e2e_harness.fake_tools.programs.amd.devices import SmiGpu
 from e2e_harness.machine.pci import VENDOR_NAMES
 
@@ -12,13 +14,18 @@ _MEMORY_TYPES = {"VRAM": "vram", "VIS_VRAM": "vis_vram", "GTT": "gtt"}
 
 
 class Section(NamedTuple):
-    option: str  # as `options.parse` takes it
+    option: str  # as `options.parse` takes it, and then the releases that have this section
     title: str
     lines: Callable[[SmiGpu], Iterator[Line]]
 
     @property
     def name(self) -> str:
         return self.option.rpartition("--")[2].rstrip("+")
+
+
+def sections_in(release: Release) -> list[Section]:
+    found = ((section, *dated(section.option, release)) for section in _SECTIONS)
+    return [section._replace(option=option) for section, option, holds in found if holds]
 
 
 def vram_percent(device: SmiGpu) -> int | None:
@@ -56,6 +63,20 @@ def _ids(device: SmiGpu) -> Iterator[Line]:
     yield "GUID", f"\t\t{gpu.gpu_id}"
 
 
+def _bare_ids(device: SmiGpu) -> Iterator[Line]:
+    yield "Device ID", hex(device.gpu.model.device_id)
+    yield "Device Rev", hex(device.gpu.model.revision)
+
+
+def _bare_product(device: SmiGpu) -> Iterator[Line]:
+    """The model is that of the board, where later releases give that of the chip."""
+    later = dict(_product(device))
+    yield "Card series", f"\t\t{device.gpu.model.pci_name}"
+    yield "Card model", f"\t{later['Subsystem ID']}"
+    yield "Card vendor", later["Card Vendor"]
+    yield "Card SKU", later["Card SKU"]
+
+
 def _product(device: SmiGpu) -> Iterator[Line]:
     gpu, ids = device.gpu, dict(_ids(device))
     vbios = gpu.model.vbios.split("-")
@@ -76,15 +97,20 @@ def _temperatures(device: SmiGpu) -> Iterator[Line]:
             yield f"Temperature (Sensor {sensor}) (C)", float(value)
 
 
+def _level(device: SmiGpu, clock: str, now: int) -> int:
+    """Each clock's file lists two levels: idle, and the board's top speed."""
+    return int(now == getattr(device.gpu.model, clock))
+
+
 def _clocks(device: SmiGpu) -> Iterator[Line]:
     for name, key in (("mclk", "memory_clock"), ("sclk", "clock")):
         if (value := device.read(key)) is not None:
-            yield f"{name} clock level: 0", f"({value}Mhz)"
+            yield f"{name} clock level: {_level(device, key, value)}", f"({value}Mhz)"
 
 
 def _gpu_clock(device: SmiGpu) -> Iterator[Line]:
     if (value := device.read("clock")) is not None:
-        yield "sclk clock level", f"0 ({value}Mhz)"
+        yield "sclk clock level", f"{_level(device, 'clock', value)} ({value}Mhz)"
 
 
 def _fan(device: SmiGpu) -> Iterator[Line]:
@@ -96,8 +122,8 @@ def _fan(device: SmiGpu) -> Iterator[Line]:
         yield "Fan RPM", device.fan_rpm
 
 
-def _power(device: SmiGpu) -> Iterator[Line]:
-    kind = "Current Socket" if device.power_is_current else "Average"
+def _power(device: SmiGpu, *, knows_sockets: bool = True) -> Iterator[Line]:
+    kind = "Current Socket" if knows_sockets and device.power_is_current else "Average"
     if device.read("power") is not None:
         yield f"{kind} Graphics Package Power (W)", _float(device.read("power"))
     elif device.gpu.first_on_board:
@@ -108,6 +134,12 @@ def _memory_use(device: SmiGpu) -> Iterator[Line]:
     yield _or(vram_percent(device), "GPU Memory Allocated (VRAM%)", _UNSUPPORTED)
     activity = device.read("memory_utilization")
     yield _or(activity, "GPU Memory Read/Write Activity (%)", f"% memory use, {_UNSUPPORTED}")
+    yield "Memory Activity", "N/A"
+
+
+def _memory_activity(device: SmiGpu) -> Iterator[Line]:
+    activity = device.read("memory_utilization")
+    yield _or(activity, "GPU memory use (%)", f"% memory use, {_UNSUPPORTED}")
     yield "Memory Activity", "N/A"
 
 
@@ -126,13 +158,16 @@ def _one(
     return Section(option, title, lambda device: iter([_or(value(device), label, remark)]))
 
 
-def _partition(kind: str, mode: Callable[[SmiGpu], str | None]) -> Section:
-    option, label = f"--show{kind.lower()}partition", f"{kind} Partition"
+def _partition(option: str, label: str, mode: Callable[[SmiGpu], str | None]) -> Section:
     return _one(option, f"Current {label}", label, lambda d: (name := mode(d)) and name.upper())
 
 
 def _text(name: str, usual: object) -> Callable[[SmiGpu], object]:
     return lambda device: device.text(name, usual)
+
+
+def _memory_partition(device: SmiGpu) -> str | None:
+    return device.gpu.memory_partition
 
 
 def _unique_id(device: SmiGpu) -> str:
@@ -141,11 +176,13 @@ def _unique_id(device: SmiGpu) -> str:
 
 def _serial(device: SmiGpu) -> object:
     gpu = device.gpu
-    return device.text("serial", gpu.model.xgmi and f"{gpu.unique_id % 10**12:012d}") or "N/A"
+    return device.text("serial", gpu.model.xgmi and gpu.unique_id % 10**12) or "N/A"
 
 
-SECTIONS = (
-    Section("-i|--showid", "ID", _ids),
+_SECTIONS = (
+    _one("-i|--showid until 6.0", "ID", "GPU ID", lambda d: hex(d.gpu.model.device_id)),
+    Section("-i|--showid since 6.0 until 6.1.1", "ID", _bare_ids),
+    Section("-i|--showid since 6.1.1", "ID", _ids),
     _one("--showuniqueid", "Unique ID", "Unique ID", _unique_id),
     _one("-v|--showvbios", "VBIOS", "VBIOS version", lambda d: d.gpu.model.vbios or "N/A"),
     Section("-t|--showtemp", "Temperature", _temperatures),
@@ -172,7 +209,8 @@ SECTIONS = (
         lambda d: _float(d.read("power_cap")),
         "Max Graphics Package Power Unsupported",
     ),
-    Section("-P|--showpower", "Power Consumption", _power),
+    Section("-P|--showpower until 6.0", "Power Consumption", partial(_power, knows_sockets=False)),
+    Section("-P|--showpower since 6.0", "Power Consumption", _power),
     _one(
         "-u|--showuse",
         "% time GPU is busy",
@@ -180,7 +218,8 @@ SECTIONS = (
         lambda d: d.read("utilization"),
         "GPU use Unsupported",
     ),
-    Section("--showmemuse", "Current Memory Use", _memory_use),
+    Section("--showmemuse until 6.1.2", "Current Memory Use", _memory_activity),
+    Section("--showmemuse since 6.1.2", "Current Memory Use", _memory_use),
     _one(
         "--showmemvendor", "Memory Vendor", "GPU memory vendor", _text("memory_vendor", "samsung")
     ),
@@ -189,8 +228,10 @@ SECTIONS = (
     _one("--showvoltage", "Current voltage", "Voltage (mV)", lambda d: d.read("voltage")),
     _one("--showbus", "PCI Bus ID", "PCI Bus", lambda d: d.bdf.upper()),
     Section("--showmeminfo+", "Memory Usage (Bytes)", lambda d: iter(())),  # see `memory`
-    Section("--showproduct|--showproductname", "Product Info", _product),
+    Section("--showproduct|--showproductname until 6.1.1", "Product Info", _bare_product),
+    Section("--showproduct|--showproductname since 6.1.1", "Product Info", _product),
     Section("--showtoponuma", "Numa Nodes", _numa),
-    _partition("Compute", lambda d: d.gpu.partition),
-    _partition("Memory", lambda d: d.gpu.memory_partition),
+    _partition("--showcomputepartition since 5.5", "Compute Partition", lambda d: d.gpu.partition),
+    _partition("--shownpsmode since 5.6 until 6.0", "NPS Mode", _memory_partition),
+    _partition("--showmemorypartition since 6.0", "Memory Partition", _memory_partition),
 )

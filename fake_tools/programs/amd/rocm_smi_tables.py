@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 
-from e2e_harness.fake_tools.programs.amd.devices import SmiGpu, SmiLink
+from e2e_harness.base.releases import Release, latest_in, rows_in
+from e2e_harness.fake_tools.programs.amd.devices import FAN_LEVELS, SmiGpu, SmiLink
 from e2e_harness.fake_tools.programs.amd.rocm_smi_sections import vram_percent
 
 HEADER, FOOTER = "ROCm System Management Interface", "End of ROCm SMI Log"
-_WIDTH = 90
+_WIDTHS = "80, 84 since 5.6, 90 since 6.0"
 _ITALIC, _PLAIN = "\x1b[3m", "\x1b[0m"
 _STATE = ("Temp", "Power", "Partitions")  # the readings with a second line of heading
 _OTHERS = ("SCLK", "MCLK", "Fan", "Perf", "PwrCap", "VRAM%", "GPU%")
 _READINGS = (*_STATE, *_OTHERS)
-_FIRST_WITH_IDS = (6, 1)
-_HARDWARE = "GPU,NODE,DID,GUID,GFX VER,GFX RAS,SDMA RAS,UMC RAS,VBIOS,BUS,PARTITION ID"
+_FIRST_WITH_TWO_HEADINGS, _FIRST_WITH_IDS = (6, 0), (6, 1, 1)
+_EDGE_HEADINGS = "Temp, Temp (DieEdge) since 5.5"
+_HARDWARE = (
+    *("GPU", "NODE since 6.1.1", "DID", "DREV since 6.0 until 6.1.1", "GUID since 6.1.1"),
+    *("GFX VER since 6.1.1", "GFX RAS", "SDMA RAS", "UMC RAS", "VBIOS", "BUS"),
+    "PARTITION ID since 6.1.1",
+)
 
 # By option: what is measured, its name in JSON, and the attribute of a Link.
 MATRICES = {
@@ -22,14 +28,22 @@ MATRICES = {
 }
 
 
-def rule(title: str = "", width: int = _WIDTH) -> str:
+def width_in(release: Release) -> int:
+    return int(latest_in(release, _WIDTHS))
+
+
+def rule(title: str, width: int) -> str:
     """A line of `=`, always of even length, with the title in its middle."""
     text = f" {title} " if title else ""
     return text.ljust(len(text) + len(text) % 2, "=").center(width + width % 2, "=")
 
 
-def concise(devices: Sequence[SmiGpu], release: tuple[int, ...]) -> list[str]:
-    """Up to ROCm 6.0 a device has two lines, with its model where later ones have its ids."""
+def concise(devices: Sequence[SmiGpu], release: Release) -> list[str]:
+    """In ROCm 6.0 a device has two lines, with its model where later ones have its ids."""
+    if release < _FIRST_WITH_TWO_HEADINGS:
+        head = ["GPU", latest_in(release, _EDGE_HEADINGS), "AvgPwr", *_OTHERS]
+        rows = _aligned([head, *map(_in_one_line, devices)])
+        return _framed("Concise Info", rows, width_in(release))
     big = bool(devices) and devices[0].power_is_current
     sensor, power = ("Junction", "Socket") if big else ("Edge", "Avg")
     rest = [""] * len(_OTHERS)
@@ -42,13 +56,16 @@ def concise(devices: Sequence[SmiGpu], release: tuple[int, ...]) -> list[str]:
         table = [["Device", "[Model : Revision]", *_READINGS], below + rest]
         table += [row for device in devices for row in _two_lines(device, sensor)]
     first, second, *rows = _aligned(table)
-    body = [first, f"{_ITALIC}{second}{_PLAIN}", rule(width=len(first)), *rows]
+    body = [first, f"{_ITALIC}{second}{_PLAIN}", rule("", len(first)), *rows]
     return _framed("Concise Info", body, len(first))
 
 
-def hardware(devices: Sequence[SmiGpu]) -> list[str]:
-    rows = _aligned([_HARDWARE.split(","), *map(_hardware, devices)])
-    return _framed("Concise Hardware Info", rows, len(rows[0]))
+def hardware(devices: Sequence[SmiGpu], release: Release) -> list[str]:
+    head = list(rows_in(release, _HARDWARE))
+    cells = [_hardware(device, release) for device in devices]
+    rows = _aligned([head, *([each[name] for name in head] for each in cells)])
+    width = len(rows[0]) if release >= _FIRST_WITH_IDS else width_in(release)
+    return _framed("Concise Hardware Info", rows, width)
 
 
 def matrix(devices: Sequence[SmiGpu], links: list[list[SmiLink]], attribute: str) -> list[str]:
@@ -61,7 +78,7 @@ def matrix(devices: Sequence[SmiGpu], links: list[list[SmiLink]], attribute: str
 
 
 def _framed(title: str, body: list[str], width: int) -> list[str]:
-    return [rule(HEADER, width), rule(title, width), *body, rule(width=width), rule(FOOTER, width)]
+    return [rule(HEADER, width), rule(title, width), *body, rule("", width), rule(FOOTER, width)]
 
 
 def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
@@ -74,6 +91,11 @@ def _ids(device: SmiGpu) -> list[str]:
     return [str(device.number), str(gpu.kfd_node), f"{gpu.model.device_id:#06x}, ", str(gpu.gpu_id)]
 
 
+def _in_one_line(device: SmiGpu) -> list[str]:
+    degrees, power, _, *others, memory, use = _readings(device, "Edge")
+    return [str(device.number), degrees.replace("°C", "c"), power, *others, memory.rjust(4), use]
+
+
 def _two_lines(device: SmiGpu, sensor: str) -> list[list[str]]:
     model = device.gpu.model
     ids = f"[{model.device_id:#06x} : {model.revision:#04x}]"
@@ -82,7 +104,7 @@ def _two_lines(device: SmiGpu, sensor: str) -> list[list[str]]:
 
 
 def _readings(device: SmiGpu, sensor: str, *partition: int) -> list[str]:
-    gpu = device.gpu
+    gpu, fan = device.gpu, device.fan_level
 
     def shown(name: str, layout: str, otherwise: str = "N/A") -> str:
         value = vram_percent(device) if name == "percent" else device.read(name)
@@ -93,16 +115,23 @@ def _readings(device: SmiGpu, sensor: str, *partition: int) -> list[str]:
         *(shown(f"{sensor.lower()}_temperature", "{:.1f}°C"), shown("power", "{:.1f}W")),
         ", ".join([*modes, *map(str, partition)]),
         *(shown("clock", "{}Mhz", "None"), shown("memory_clock", "{}Mhz", "None")),
-        *(shown("fan", "{:.1f}%", "0%"), device.performance_level),
+        *(f"{round(100 * fan / FAN_LEVELS, 2)}%" if fan else "0%", device.performance_level),
         shown("power_cap", "{:.1f}W", "Unsupported"),
         *(shown("percent", "{}%"), shown("utilization", "{}%", "Unsupported")),
     ]
 
 
-def _hardware(device: SmiGpu) -> list[object]:
-    gpu = device.gpu
-    return [
-        *(device.number, gpu.kfd_node, f"{gpu.model.device_id:#06x}", gpu.gpu_id, gpu.gfx),
-        *["ENABLED" if gpu.model.xgmi else "N/A"] * 3,
-        *(gpu.model.vbios or "N/A", device.bdf.upper(), gpu.partition_id),
-    ]
+def _hardware(device: SmiGpu, release: Release) -> dict[str, object]:
+    gpu, model = device.gpu, device.gpu.model
+    return {
+        "GPU": device.number,
+        "NODE": gpu.kfd_node,
+        "DID": f"{model.device_id:#06x}" if release >= _FIRST_WITH_IDS else f"{model.device_id:x}",
+        "DREV": f"{model.revision:x}",
+        "GUID": gpu.gpu_id,
+        "GFX VER": gpu.gfx,
+        **dict.fromkeys(("GFX RAS", "SDMA RAS", "UMC RAS"), "ENABLED" if model.xgmi else "N/A"),
+        "VBIOS": model.vbios or "N/A",
+        "BUS": device.bdf.upper(),
+        "PARTITION ID": gpu.partition_id,
+    }

@@ -6,6 +6,7 @@ value that the device does not have. A function reads only its own sensors, sinc
 
 from typing import Any
 
+from e2e_harness.base.releases import latest_in
 from e2e_harness.fake_tools.programs import workload
 from e2e_harness.fake_tools.programs.amd.devices import SmiGpu
 from e2e_harness.fake_tools.programs.amd.driver import module_version, rocm_release
@@ -26,12 +27,12 @@ TEMPERATURES = {
     "mem": "memory_temperature",
 }
 MEMORIES = {"vram": "vram", "visible_vram": "vis_vram", "gtt": "gtt"}
-# AMD SMI's own version, by the first ROCm release that has it.
-_VERSIONS = {(0,): "23.4.2", (6, 2): "24.6.3", (6, 3): "24.7.1", (6, 4): "25.5.1", (7, 0): "26.0.0"}
+# AMD SMI's own version, by ROCm release.
+_VERSIONS = "23.4.2, 24.6.3 since 6.2, 24.7.1 since 6.3, 25.5.1 since 6.4, 26.0.0 since 7.0"
 
 
 def version(machine: Machine) -> str:
-    return _VERSIONS[max(first for first in _VERSIONS if first <= rocm_release(machine))]
+    return latest_in(rocm_release(machine), _VERSIONS)
 
 
 def uuid(device: SmiGpu) -> str:

@@ -13,7 +13,8 @@ from pathlib import Path
 from e2e_harness.base.releases import numbers
 from e2e_harness.fake_tools.libraries.interface import LibraryCall, WrongCaller
 from e2e_harness.fake_tools.programs.amd import values
-from e2e_harness.fake_tools.programs.amd.library.tables import NEWEST, exports, release_of
+from e2e_harness.fake_tools.programs.amd.driver import rocm_release
+from e2e_harness.fake_tools.programs.amd.library.tables import NEWEST, exports
 from e2e_harness.machine.model import Machine
 
 _RECORD = "amdsmi-*.dist-info"
@@ -32,7 +33,7 @@ def check_bindings(call: LibraryCall) -> None:
 
 def _suits(version: str, machine: Machine) -> bool:
     """PyPI numbers the bindings as ROCm does, and ROCm's own copy as the library does."""
-    theirs, ours = numbers(version), release_of(machine)
+    theirs, ours = numbers(version), rocm_release(machine)
     if theirs[:2] == numbers(values.version(machine))[:2]:
         return True
     return theirs[:2] == min(ours[:2], NEWEST) and set(exports(theirs)) <= set(exports(ours))

@@ -14,8 +14,9 @@ from e2e_harness.fake_tools.libraries.questions import (
     output,
 )
 from e2e_harness.fake_tools.programs.amd import values
+from e2e_harness.fake_tools.programs.amd.driver import rocm_release
 from e2e_harness.fake_tools.programs.amd.library.session import address_of, all_devices, device_at
-from e2e_harness.fake_tools.programs.amd.library.tables import exports, layouts, release_of
+from e2e_harness.fake_tools.programs.amd.library.tables import exports, layouts
 
 _GPUS = 2  # a flag of amdsmi_init
 _MOST_HANDLES = 256
@@ -99,7 +100,7 @@ def _place_of(call: LibraryCall, handle: int) -> tuple[int, int]:
 SURVEY = LibrarySurvey(
     starts=[LibraryQuestion("amdsmi_init", [{_GPUS: ""}])],
     find_devices=_find_devices,
-    questions=lambda machine: _questions(release_of(machine)),
+    questions=lambda machine: _questions(rocm_release(machine)),
     place_of=_place_of,
     no_figure=("NOT_SUPPORTED", "NO_PERM", "BUSY"),
 )

@@ -16,14 +16,13 @@ from e2e_harness.fake_tools.libraries.interface import (
 )
 from e2e_harness.fake_tools.programs.amd import values
 from e2e_harness.fake_tools.programs.amd.devices import SmiGpu, devices_for
-from e2e_harness.fake_tools.programs.amd.driver import is_live
+from e2e_harness.fake_tools.programs.amd.driver import is_live, rocm_release
 from e2e_harness.fake_tools.programs.amd.library.bindings import check_bindings
 from e2e_harness.fake_tools.programs.amd.library.tables import (
     ERRORS,
     OLDEST,
     exports,
     layouts,
-    release_of,
 )
 from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.model import PciAddress
@@ -37,7 +36,7 @@ _PROCESSOR, _SOCKET = 0xA5 << 48, 0xA6 << 48
 _FUNCTION_BITS = 7
 
 LIBRARY = SimulatedLibrary(
-    exports=lambda seen: exports(release_of(seen.machine)),
+    exports=lambda seen: exports(rocm_release(seen.machine)),
     errors=ERRORS,
     null_pointer=ERRORS["INVAL"],
     no_answer=ERRORS["NOT_YET_IMPLEMENTED"],
@@ -61,12 +60,12 @@ def supported(value: _Value | None) -> _Value:
 
 
 def since(call: LibraryCall, *release: int) -> bool:
-    return release_of(call.seen.machine) >= release
+    return rocm_release(call.seen.machine) >= release
 
 
 def packed(call: LibraryCall, name: str, fields: Mapping[str, Any], filler: bytes = b"\0") -> bytes:
     """A structure, as the machine's release lays it out."""
-    return layouts(release_of(call.seen.machine))[name].pack(fields, filler)
+    return layouts(rocm_release(call.seen.machine))[name].pack(fields, filler)
 
 
 def address_of(device: SmiGpu) -> int:

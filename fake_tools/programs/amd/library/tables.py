@@ -7,9 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from e2e_harness.base.releases import Release, numbers
-from e2e_harness.fake_tools.programs.amd.driver import rocm_release
-from e2e_harness.machine.model import Machine
+from e2e_harness.base.releases import Release, numbers, rows_in
 
 OLDEST, NEWEST = (6, 0), (7, 0)
 
@@ -35,18 +33,9 @@ class StructureLayout(NamedTuple):
         return bytes(data)
 
 
-def release_of(machine: Machine) -> Release:
-    """With the patch number, since even that changes the exports."""
-    return numbers(machine.rocm) if machine.rocm else rocm_release(machine)
-
-
 def exports(release: Release) -> list[str]:
-    release = max(release, OLDEST)
-    return [
-        f"amdsmi_{name}"
-        for name, first, *gone in _rows("functions")
-        if numbers(first) <= release and not (gone and numbers(gone[0]) <= release)
-    ]
+    rows = map(" ".join, _rows("functions"))
+    return [f"amdsmi_{name}" for name in rows_in(max(release, OLDEST), rows)]
 
 
 @cache
