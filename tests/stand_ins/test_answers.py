@@ -111,7 +111,7 @@ def test_the_kernel_tools_agree_with_proc(ask, machine_of, name):
             "^Unable to determine the device handle for GPU1: 0000:2F:00.0: Unknown Error\n0\n$",
         ),
         ("nvidia-lost", "nvidia-smi -i 1", 6, "Unknown Error\nNo devices were found\n$"),
-        ("mi300x-x1", "dmesg", 0, r"Initialized amdgpu 3\.59\.0 20150101 for 0000:"),
+        ("mi300x-x1", "dmesg", 0, r"Initialized amdgpu 3\.61\.0 20150101 for 0000:"),
         ("mi300x-x1", "modinfo -F vermagic amdgpu", 0, " SMP preempt mod_unload modversions \n$"),
         (
             "{gpus: [{model: mi300x, unique_id: 0xfedcba9876543210, partition: dpx}], rocm: 6.4.1}",
