@@ -2,7 +2,7 @@
 description:
   - {format: 1, extends: no-gpu, platform: bare-metal, kernel: 6.8.0-1, arch: aarch64, hostname: a}
   - {cmdline: quiet, secure_boot: true, memory: 8 GiB, rocm: 6.4.1, container: podman}
-  - {env: {A: b}, packages: {a: "1"}, package_marks: {a: hold}, partition_devices: amdgpu_xcp.N}
+  - {env: {A: b}, packages: {a: "1"}, package_marks: {a: hold}, partition_devices: amdgpu_xcp.N, metrics_layout: driver}
   - wsl: {distro: Debian, dxg: true, rocdxg: true, interop: true}
   - os: {extends: arch, name: a, release: {ID: a}, packaging: rpm, kernel: 6.1.0, compiler: a, build: a}
   - cpu: {model: a, vendor: intel, sockets: 1, cores: 2, threads: 2, numa_nodes: 1, clock: 1000}
