@@ -66,7 +66,7 @@ def test_an_unknown_request_gets_einval_and_is_noted(host):
 def test_nvidias_render_node_gives_its_name_and_a_call_on_its_other_nodes_is_noted():
     name = "(n := ctypes.create_string_buffer(16), call('/dev/dri/renderD128', 0xc0406400, "
     name += "struct.pack('16xQQ32x', 16, ctypes.addressof(n))))[0].value.decode()"
-    with simulate("l40s") as host:
+    with simulate({"gpus": ["l40s"]}) as host:
         assert (ask(host, name), host.notes) == ("nvidia-drm", [])
         assert ask(host, "call('/dev/nvidiactl', 0xc04846d2, bytes(72))") == str(errno.EINVAL)
         [note] = host.notes
