@@ -14,6 +14,7 @@ ALL = (
     "stand_in",
     "libraries",
     "render",
+    "cold",
     "sweep",
     "hunt",
     "tracing",

@@ -1,6 +1,7 @@
 """A first render must grow no faster than the number of files: 64 partitions against 8 GPUs."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,13 +15,17 @@ SPLIT = "{extends: mi300x-x8, gpus: [{model: mi300x, count: 8, partition: cpx}]}
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    """Each render is a new process that writes a new folder, so nothing is cached."""
+    """Each render is a new process that writes a new folder, with an empty cache."""
     split = scratch / "split.yaml"
     split.write_text(SPLIT, encoding="utf-8")
     folders = (scratch / str(number) for number in itertools.count())
 
     def first_render(machine: str | Path) -> Work:
-        return lambda: command([HARNESS, "render", machine, next(folders)])()
+        def work() -> None:
+            env = os.environ | {"E2E_CACHE_DIR": str(next(folders))}
+            command([HARNESS, "render", machine, next(folders)], env=env)()
+
+        return work
 
     growth = len(render(load_machine(split))) / len(render(load_machine(WHOLE)))
     ours, peer = interleave(first_render(split), first_render(WHOLE), rounds=5, warm_up=False)

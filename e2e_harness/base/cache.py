@@ -6,12 +6,14 @@ on it, and pruning takes only what it can lock alone.
 
 import fcntl
 import os
+import pickle
 import time
 from _blake2 import blake2b  # what hashlib gives, without its loading OpenSSL
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from e2e_harness.base.errors import HarnessError
 from e2e_harness.base.folders import (
@@ -21,6 +23,7 @@ from e2e_harness.base.folders import (
     remove_tree,
     temporary_folder,
 )
+from e2e_harness.base.shared_files import SharedFiles, drop_unused
 
 MOST_BYTES = 2 * 2**30
 MOST_ENTRIES = 10_000  # most are tiny, and each new one has us look at them all
@@ -28,8 +31,8 @@ _SIZE_FILE = "size"
 _UNFINISHED = ".unfinished-"
 _YOUNG_SECONDS = 60  # an unfinished folder this new may not be locked by its builder yet
 _BLOCK = 4096
-_MEMORY = Path("/dev/shm")
-_MEMORY_NEEDED = 512 * 2**20
+_POOL = "-files"  # the ending of the folder through which trees share their files
+_KEPT_SHARE = 0.9  # of a bound that was passed, so that the next entry need not prune again
 
 
 class Lease:
@@ -38,6 +41,10 @@ class Lease:
     def __init__(self, folder: Path, lock: int) -> None:
         self.folder = folder
         self._lock = lock
+
+    def is_whole(self) -> bool:
+        """False if something that knows nothing of our locks has been removing it."""
+        return os.path.exists(f"{self.folder}/{_SIZE_FILE}")
 
     def release(self) -> None:
         if self._lock >= 0:
@@ -52,6 +59,9 @@ class _OnlyLease(Lease):
         folder.mkdir()
         super().__init__(folder, os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
         fcntl.flock(self._lock, fcntl.LOCK_SH)
+
+    def is_whole(self) -> bool:
+        return self.folder.exists()
 
     def release(self) -> None:
         remove_tree(self.folder)
@@ -92,9 +102,23 @@ def _in_home(base: Path) -> Path | None:
     return None
 
 
-def find(key: str) -> Lease | None:
-    folder = cache_folder() / key
+def identity() -> str:
+    """A name that the cache keeps until it is deleted."""
+    link = cache_folder() / "identity"
+    if not link.is_symlink():
+        with _writing_in(private_folder(link.parent)), suppress(FileExistsError):
+            link.symlink_to(os.urandom(8).hex())
+    return os.readlink(link)
+
+
+def find(key: str, store: Path | None = None) -> Lease | None:
+    """The folder for `key` in `store`, which by default is the cache's own folder."""
+    folder = (store or cache_folder()) / key
     lease = _lock(folder, fcntl.LOCK_SH)
+    if lease and not lease.is_whole():
+        lease.release()
+        _set_aside(folder)
+        return None
     if lease:
         with suppress(OSError):
             os.utime(folder)  # marks it as recently used
@@ -103,53 +127,77 @@ def find(key: str) -> Lease | None:
 
 def find_or_build(key: str, build: Callable[[Path], object]) -> Lease:
     """The folder for `key`. If there is none, `build` fills an empty one first."""
+
+    def build_and_measure(draft: Path) -> int:
+        build(draft)
+        return _disk_use(str(draft), set())
+
     while not (lease := find(key)):
-        _build(private_folder(cache_folder()), key, build)
+        add(private_folder(cache_folder()), key, build_and_measure, MOST_BYTES)
     return lease
 
 
-def build_for_one_use(build: Callable[[Path], object]) -> Lease:
-    """A folder that goes when it is released. It stays unfinished, so a killed run's is pruned."""
-    with _draft(private_folder(_in_memory() or cache_folder())) as (lease, keep):
-        build(lease.folder)
-        keep()
-        return lease
+def remembered(key: str, work_out: Callable[[], object]) -> Any:
+    """The value for `key`, which is worked out if the cache lacks it."""
+    lease = find_or_build(key, lambda draft: store_value(draft / "value", work_out()))
+    try:
+        return load_value(lease.folder / "value")
+    finally:
+        lease.release()
 
 
-@lru_cache
-def _in_memory() -> Path | None:
-    """A folder in /dev/shm, if it has room. On a disk, a tree can take a second to remove."""
-    with suppress(HarnessError, OSError):
-        room = os.statvfs(_MEMORY)
-        if room.f_bavail * room.f_frsize >= _MEMORY_NEEDED and can_hold_programs(_MEMORY):
-            _prune(folder := private_folder(_MEMORY / f"e2e-harness-{USER_ID}"))
-            return folder
+def recall(key: str) -> Any:
+    """The value that is remembered for `key`, or None."""
+    if lease := find(key):
+        try:
+            return load_value(lease.folder / "value")
+        finally:
+            lease.release()
     return None
 
 
-def _build(cache: Path, key: str, build: Callable[[Path], object]) -> None:
-    with _draft(cache) as (lease, _):
-        build(draft := lease.folder)
-        (draft / _SIZE_FILE).write_text(str(_disk_use(str(draft), set())), encoding="ascii")
+def load_value(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())  # safe: the cache is this user's alone
+
+
+def store_value(path: Path, value: object) -> None:
+    path.write_bytes(pickle.dumps(value))
+
+
+def shared_files(draft: Path) -> SharedFiles:
+    """A writer of files that the draft shares with the folders beside it."""
+    return SharedFiles(draft.with_name(identity() + _POOL))
+
+
+def add(store: Path, key: str, build: Callable[[Path], int], most_bytes: int) -> None:
+    """Have `build` fill the folder for `key`, and give its size. Then prune the store."""
+    with draft_in(store) as (lease, _):
+        size = build(draft := lease.folder)
+        (draft / _SIZE_FILE).write_text(str(size), encoding="ascii")
         try:
-            draft.rename(cache / key)
+            draft.rename(store / key)
         except OSError:
-            if not (cache / key).is_dir():  # otherwise another run was quicker
+            if not (store / key).is_dir():  # otherwise another run was quicker
                 raise
-        _prune(cache)
+        prune(store, most_bytes)
 
 
 @contextmanager
-def _draft(cache: Path) -> Iterator[tuple[Lease, Callable[[], object]]]:
+def draft_in(store: Path) -> Iterator[tuple[Lease, Callable[[], object]]]:
     """An empty, locked folder, and a function that keeps it from going when the block ends."""
+    with _writing_in(store), ExitStack() as cleanup:
+        lease = _OnlyLease(store / _unfinished_name())
+        cleanup.callback(lease.release)
+        yield lease, cleanup.pop_all
+
+
+@contextmanager
+def _writing_in(store: Path) -> Iterator[None]:
     try:
-        with ExitStack() as cleanup:
-            lease = _OnlyLease(cache / f"{_UNFINISHED}{os.urandom(8).hex()}")
-            cleanup.callback(lease.release)
-            yield lease, cleanup.pop_all
+        yield
     except OSError as error:
         raise HarnessError(
-            f"cannot write to the cache in {cache}: {error.strerror}\n"
+            f"cannot write to the cache in {store}: {error.strerror}\n"
             "Free some space there, or set E2E_CACHE_DIR to another folder."
         ) from None
 
@@ -170,29 +218,46 @@ def _lock(folder: Path, how: int) -> Lease | None:
     return None
 
 
-def _prune(cache: Path) -> None:
-    """Remove what killed builders left, then the least recently used beyond the bound."""
-    finished = []
-    for folder in cache.iterdir():
+def prune(store: Path, most_bytes: int) -> None:
+    """Remove what killed builders left, then the least recently used beyond the bounds."""
+    finished, unwanted = [], []
+    for child in os.scandir(store):
         with suppress(OSError, ValueError):
-            used = folder.stat().st_mtime
-            if not folder.name.startswith(_UNFINISHED):
-                finished.append((used, int((folder / _SIZE_FILE).read_bytes()), folder))
+            used = child.stat().st_mtime
+            if not child.name.startswith(_UNFINISHED):
+                with open(f"{child.path}/{_SIZE_FILE}", "rb", 0) as file:
+                    finished.append((used, int(file.read()), child.name))
             elif time.time() - used > _YOUNG_SECONDS:
-                _discard(folder)
-    total = 0
-    for newer, (_, size, folder) in enumerate(sorted(finished, reverse=True)):
-        total += size
-        if total > MOST_BYTES or newer >= MOST_ENTRIES:
-            _discard(folder)
+                unwanted.append(child.name)
+    if len(finished) > MOST_ENTRIES or sum(size for _, size, _ in finished) > most_bytes:
+        total = 0
+        for newer, (_, size, name) in enumerate(sorted(finished, reverse=True)):
+            total += size
+            if total > most_bytes * _KEPT_SHARE or newer >= MOST_ENTRIES * _KEPT_SHARE:
+                unwanted.append(name)
+    if sum(_discard(store / name) for name in unwanted):
+        for pool in store.glob(f"*{_POOL}"):
+            drop_unused(pool)
 
 
-def _discard(folder: Path) -> None:
+def _discard(folder: Path) -> bool:
+    """Remove the folder, unless it is in use."""
     if lease := _lock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
         try:
-            remove_tree(folder.rename(folder.with_name(f"{_UNFINISHED}{os.urandom(8).hex()}")))
+            remove_tree(folder.rename(folder.with_name(_unfinished_name())))
         finally:
             lease.release()
+    return bool(lease)
+
+
+def _set_aside(folder: Path) -> None:
+    """Free a spoilt folder's name. It is pruned later, once nobody holds it."""
+    with _writing_in(folder.parent), suppress(FileNotFoundError):
+        folder.rename(folder.with_name(_unfinished_name()))
+
+
+def _unfinished_name() -> str:
+    return f"{_UNFINISHED}{os.urandom(8).hex()}"
 
 
 def _disk_use(folder: str, seen: set[int]) -> int:

@@ -37,7 +37,7 @@ def _machines_for(item: str, base: Path) -> list[str]:
     from e2e_harness.host.image import image_for  # Linux only, unlike the lanes that import us
 
     if item.startswith("{") or os.path.exists(base / item) or item.endswith((".yaml", ".yml")):
-        image_for(item, base).lease.release()
+        image_for(item, base).release()
         return [item]
     names = catalog_names()
     if matches := [name for name in names if fnmatchcase(name, item.casefold())]:

@@ -1,13 +1,15 @@
 """Run one trial on many machines at once."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from e2e_harness.base.errors import BadInput, HarnessError
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
-from e2e_harness.explore.trials import Trial, as_they_end
+from e2e_harness.explore.trials import REAL_MACHINE, Trial, as_they_end
 
 _FEWEST_JOBS = 4  # so that a machine that hangs does not hold up a small host
 _MOST_JOBS = 16
@@ -27,6 +29,7 @@ class Sweep:
         `show` is called often, from this thread, with the outcomes that are new since last time.
         A command that started nowhere is an error, not a finding.
         """
+        _render_ahead([name for name in self.machines if name != REAL_MACHINE])
         pool = ThreadPoolExecutor(self._jobs)
         try:
             futures = [pool.submit(self._try, machine) for machine in self.machines]
@@ -49,3 +52,10 @@ class Sweep:
             return self.trial.on(machine)
         finally:
             del self.running[machine]
+
+
+def _render_ahead(machines: Sequence[str]) -> None:
+    if machines and sys.platform == "linux":
+        from e2e_harness.host.image import build_images
+
+        build_images(machines, Path.cwd())

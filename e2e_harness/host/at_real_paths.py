@@ -22,6 +22,7 @@ from e2e_harness.sandbox.root.layout import (
     HOST_DEVICES,
     OWN,
     Layout,
+    in_sysfs,
     is_host_gpu_software,
     on_this_host,
     without_per_process,
@@ -49,7 +50,7 @@ class RealPathsHost(SimulatedHost):
 
     def _is_in_tree(self, path: str) -> bool:
         """A folder such as /etc is still the host's, though the machine adds to it."""
-        ours = f"{self._image.tree}{path}"
+        ours = f"{self._image.sysfs_tree if in_sysfs(path) else self._image.tree}{path}"
         return os.path.lexists(ours) and not (os.path.isdir(ours) and os.path.isdir(path))
 
     @cached_property
@@ -77,6 +78,7 @@ class RealPathsHost(SimulatedHost):
         self._start_sandbox(
             Layout(
                 tree=str(self._image.tree),
+                sysfs_tree=str(self._image.sysfs_tree),
                 grafts=grafts,
                 uid=facts.uid,
                 gid=facts.gid,

@@ -67,7 +67,7 @@ class SimulatedHost(Host):
         self.name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else "(described)"
         super().__init__(settings, artifacts)
         with self._closing:  # which undoes a boot that fails, unless `pop_all` is reached
-            self._closing.callback(self._image.lease.release)
+            self._closing.callback(self._image.release)
             self._filter_path(search_path(os.environ))
             self._boot(attached)
             self._requests = RequestServer(self.state, self._answer, self._actions())
@@ -268,17 +268,18 @@ class SimulatedHost(Host):
         return overlays
 
     def _check_overlay(self, path: str) -> None:
-        if not (os.path.isdir(path) or os.path.isdir(f"{self._image.tree}{path}")):
-            remedy = "Check the path. For a new, empty folder use `scratch`."
-            raise BadInput(f"cannot overlay {path}: there is no such folder", remedy)
         if any(is_within(path, top) for top in _NEVER_OVERLAID):
             remedy = "Describe its files under the machine's `files`."
             raise BadInput(f"cannot overlay {path}: its files belong to the kernel", remedy)
+        if not (os.path.isdir(path) or os.path.isdir(f"{self._image.tree}{path}")):
+            remedy = "Check the path. For a new, empty folder use `scratch`."
+            raise BadInput(f"cannot overlay {path}: there is no such folder", remedy)
         if is_within(str(self._folder.path), path):
             remedy = "Name a folder inside it, or set E2E_RUNS_DIR to one outside it."
             raise BadInput(f"cannot overlay {path}: the changes would be kept in it", remedy)
 
     def _check_log(self) -> None:
+        self._image.check()
         for error in self._requests.errors:
             raise HarnessError(f"a tool could not change the machine: {error}") from error
         if is_full(self.state):

@@ -13,9 +13,9 @@ import pytest
 from e2e_harness.drift.compare import find_drift
 from e2e_harness.drift.findings import Level
 from e2e_harness.machine.description.load import load_machine
+from e2e_harness.machine.render.compiled import TEMPLATES
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.host_root import render
-from e2e_harness.machine.render.templating import TEMPLATES
 
 MACHINE = """
 cpu: {cores: 2}

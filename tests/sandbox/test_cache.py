@@ -11,13 +11,20 @@ import pytest
 import e2e_harness
 import e2e_harness.fake_tools
 from e2e_harness import HarnessError
-from e2e_harness.base import cache
+from e2e_harness.base import cache, memory_cache
+from e2e_harness.base.folders import remove_tree
+from e2e_harness.host.image import image_for
+from e2e_harness.machine.description.load import load_machine
+from e2e_harness.machine.render import host_root
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("E2E_CACHE_DIR", str(tmp_path / "cache"))
-    return cache.cache_folder()
+    yield (folder := cache.cache_folder())
+    if (identity := folder / "identity").is_symlink():
+        for tree in memory_cache.MEMORY_FOLDER.glob(f"{identity.readlink()}-*"):
+            remove_tree(tree)
 
 
 def fill(text):
@@ -65,6 +72,87 @@ def test_the_least_recently_used_go_first_but_never_one_in_use(own_cache, monkey
         cache.find_or_build(key, fill("x" * 100_000)).release()
         os.utime(own_cache / key, (age, age))
     assert sorted(folder.name for folder in own_cache.iterdir()) == ["in-use", "newer", "newest"]
+
+
+def unpack(key, **contents):
+    def write(draft, files):
+        for name, content in contents.items():
+            files.write(f"{draft}/{name}", content, 0o644 if name == "writable" else 0o444)
+        return len(contents)
+
+    return memory_cache.find_or_unpack(key, write)
+
+
+def test_trees_share_read_only_files_until_the_last_is_pruned(own_cache, monkeypatch):
+    monkeypatch.setenv("E2E_CACHE_IN_MEMORY", "0")
+    first, second = unpack("1", a=b"same", b=b"own"), unpack("2", a=b"same", writable=b"same")
+    assert (first.folder / "a").samefile(second.folder / "a")
+    assert (second.folder / "writable").stat().st_nlink == 1
+    first.release()
+    cache.prune(own_cache, 0)
+    assert [file.read_bytes() for file in own_cache.glob("*-files/*")] == [b"same"]
+    second.release()
+    cache.prune(own_cache, 0)
+    assert [path.name for path in own_cache.iterdir()] == ["identity"]
+
+
+def test_a_tree_goes_to_the_disk_when_memory_fills(own_cache):
+    def write(draft, files):
+        if draft.parent != own_cache:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return 0
+
+    assert memory_cache.find_or_unpack("key", write).folder.parent == own_cache
+
+
+def test_an_emptied_cache_finds_nothing_in_memory(own_cache):
+    old = unpack("key", file=b"old")
+    shutil.rmtree(own_cache)
+    assert (unpack("key", file=b"new").folder / "file").read_bytes() == b"new"
+    remove_tree(old.folder)
+    remove_tree(str(old.folder).replace("-key", "-files"))
+
+
+@pytest.mark.parametrize("remove", [remove_tree, lambda tree: (tree / "size").unlink()])
+def test_a_removed_sys_is_an_error_while_in_use_and_is_unpacked_again(simulate, tmp_path, remove):
+    host = simulate("no-gpu")
+    listing = host.run("find /sys -type f").stdout
+    remove(host._image.sysfs_tree.parent)
+    with pytest.raises(HarnessError, match="were removed while it ran"):
+        host.close()
+    assert sorted(simulate("no-gpu").run("find /sys -type f").stdout.split()) == sorted(
+        listing.split()
+    )
+
+
+def test_a_variant_runs_no_template_and_shares_an_equal_sys(tmp_path, monkeypatch):
+    variant = "{extends: w7900, faults: {/dev/kfd: denied}, files: {/opt/rocm-1/a: b}}"
+    monkeypatch.setattr(host_root, "_latest", {})
+    expected = host_root.render(machine := load_machine(variant))
+    base = image_for("w7900", tmp_path)
+    host_root._latest.clear()
+    monkeypatch.setattr(host_root, "run_templates", None)
+    assert host_root.render(machine) == expected
+    assert image_for(variant, tmp_path).sysfs_tree == base.sysfs_tree
+
+
+def test_work_whose_fork_is_killed_is_done_here_and_ctrl_c_leaves_no_fork(tmp_path):
+    script = """if True:
+        import os, time
+        from e2e_harness.processes.parallel import in_parallel
+        from e2e_harness.processes.trees import has_children
+        parent = os.getpid()
+        def work(): print("done") if os.getpid() == parent else os.kill(os.getpid(), 9)
+        with in_parallel(work):
+            pass
+        try:
+            with in_parallel(lambda: time.sleep(60)):
+                raise KeyboardInterrupt
+        except KeyboardInterrupt:
+            print(has_children())
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30)
+    assert done.stdout == b"done\nFalse\n"
 
 
 def test_a_folder_that_another_user_prepared_is_refused(own_cache, tmp_path, monkeypatch):

@@ -1,8 +1,13 @@
 """What rendering returns: one entry per path. Disk, pyfakefs and drift all consume these."""
 
+import marshal
 import os
-from collections.abc import Iterable
+import pickle
+import stat
+from _blake2 import blake2b
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from itertools import repeat
 from typing import NamedTuple
 
 FOLDER_MODE = 0o755
@@ -33,37 +38,63 @@ class Entry(NamedTuple):
     read_fault: int = 0  # of a file: the errno that reading it gives, or HANG
 
 
-def write_tree(
-    entries: Iterable[Entry], root: str | os.PathLike[str], *, share: bool = False
-) -> None:
-    """Write the entries below `root`, where none of them may exist yet.
+def pack(entries: Sequence[Entry]) -> bytes:
+    """The entries in a compact form. By columns they pickle several times as fast."""
+    import zlib
 
-    With `share`, equal files are hard links to one: quicker and smaller, if nobody edits them.
+    return zlib.compress(pickle.dumps(list(zip(*entries, strict=True))), level=1)
+
+
+def unpack(packed: bytes) -> list[Entry]:
+    import zlib
+
+    rows = zip(*pickle.loads(zlib.decompress(packed)), strict=True)
+    return list(map(tuple.__new__, repeat(Entry), rows))
+
+
+def digest(entries: Iterable[Entry]) -> str:
+    """A name for the tree that `write_tree` would make of the entries."""
+    paths, kinds, modes, contents, *_ = zip(*entries, strict=True)
+    columns = paths, "".join(kinds), modes, contents
+    plain = marshal.dumps(columns, 2)  # later versions depend on which objects are the same one
+    return blake2b(plain, digest_size=12).hexdigest()
+
+
+def write_tree(
+    entries: Iterable[Entry],
+    root: str | os.PathLike[str],
+    write_file: Callable[[str, bytes, int], None] | None = None,
+) -> None:
+    """Write the entries below `root`, where only their folders may exist yet.
+
+    `write_file`, if given, makes each plain file from its path, content and mode.
     """
     base = os.fspath(root)
     os.makedirs(base, exist_ok=True)
     known = {""}
-    folders = []
-    first_copies: dict[tuple[bytes, int], str] = {}
+    usual_mode = None  # that which a new folder gets here
+    wrong_modes = {}
     for entry in entries:
-        if entry.kind is Kind.ABSENT:
+        path, kind, mode, content = entry[:4]
+        if kind is Kind.ABSENT:
             continue
-        parent = entry.path.rpartition("/")[0]
-        if parent not in known:
+        if (parent := path.rpartition("/")[0]) not in known:
             _make_parents(base, parent)
             known.add(parent)
-        target = base + entry.path
-        shareable = share and entry.kind is Kind.FILE
-        if not (shareable and _link(first_copies.get((entry.content, entry.mode)), target)):
-            write_entry(entry, target)
-            if shareable:
-                first_copies[entry.content, entry.mode] = target
-        if entry.kind is Kind.DIR:
-            known.add(entry.path)
-            folders.append(entry)
+        if kind is Kind.DIR:
+            known.add(path)
+            is_new = _make_folder(base + path)
+            if is_new and not usual_mode:
+                usual_mode = stat.S_IMODE(os.stat(base + path).st_mode)
+            if not is_new or mode != usual_mode:
+                wrong_modes[base + path] = mode and mode | 0o700
+        elif kind is Kind.FILE and write_file:
+            write_file(base + path, content, mode)
+        else:
+            write_entry(entry, base + path)
     # Last, and deepest first, since a denied folder could not have been filled.
-    for entry in sorted(folders, reverse=True):
-        os.chmod(base + entry.path, entry.mode and entry.mode | 0o700)
+    for folder in sorted(wrong_modes, reverse=True):
+        os.chmod(folder, wrong_modes[folder])
 
 
 def write_entry(entry: Entry, target: str) -> None:
@@ -78,12 +109,13 @@ def write_entry(entry: Entry, target: str) -> None:
         os.chmod(target, entry.mode)
 
 
-def _link(existing: str | None, target: str) -> bool:
-    if existing is None:
-        return False
+def _make_folder(path: str) -> bool:
+    """Return whether it is new."""
     try:
-        os.link(existing, target)
-    except OSError:  # a file system without links, or a file with too many
+        os.mkdir(path, FOLDER_MODE)
+    except FileExistsError:
+        if not os.path.isdir(path):
+            raise
         return False
     return True
 

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from e2e_harness.base.paths import parents
 from e2e_harness.machine.observed import FileRead
-from e2e_harness.machine.render.entries import FOLDER_MODE, HANG, Entry, Kind
+from e2e_harness.machine.render.entries import FOLDER_MODE, HANG, Entry, Kind, pack, unpack
 
 DESCRIBED = ("files", "faults")  # the sources of the entries that a description made or changed
 _MOST_LINKS = 40  # as in the kernel
@@ -30,6 +30,21 @@ class EntryTree:
         self._children: dict[str, dict[str, None]] = {"": {}}  # ordered sets of paths
         self._hidden: dict[str, Entry] = {}
         self._hidden_globs: list[str] = []
+
+    def __getstate__(self) -> tuple[bytes, list[Entry]]:
+        return pack(list(self.walk(""))), list(self._hidden.values())
+
+    def __setstate__(self, state: tuple[bytes, list[Entry]]) -> None:
+        EntryTree.__init__(self)
+        entries, hidden = state
+        children = self._children
+        for entry in unpack(entries):
+            self._entries[path := entry.path] = entry
+            children[path.rpartition("/")[0]][path] = None
+            if entry.kind is Kind.DIR:
+                children[path] = {}
+        for entry in hidden:
+            self.hide(entry.path, entry.source)
 
     def copy(self) -> "EntryTree":
         tree = EntryTree()
@@ -61,7 +76,8 @@ class EntryTree:
         while pending:
             child = pending.pop()
             yield self._entries[child]
-            pending += reversed(self._children.get(child, {}))
+            if children := self._children.get(child):
+                pending += reversed(children)
 
     def put(self, entry: Entry) -> None:
         """Add or replace an entry. A folder that replaces a folder keeps what is in it."""

@@ -2,10 +2,14 @@
 
 import errno
 import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar, cast
 
+from e2e_harness.base.errors import HarnessError
 from e2e_harness.machine import software
 from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.model import DriverState, Machine, PciAddress, User
@@ -49,6 +53,39 @@ def observe(machine: Machine) -> Observed:
     return _remembered(_observe, machine)
 
 
+def keep_for_variants(machine: Machine) -> None:
+    """Cache what the templates give, which serves any machine with other `files` or path faults."""
+    from e2e_harness.base import cache
+
+    plain = _without_overrides(machine)
+
+    def build(draft: Path) -> None:
+        cache.store_value(draft / "value", _remembered(_from_templates, plain))
+
+    cache.find_or_build(_key(plain), build).release()
+
+
+def _from_templates(machine: Machine) -> EntryTree:
+    if sys.platform == "linux":
+        from e2e_harness.base import cache
+
+        with suppress(HarnessError):  # rendering works without a cache
+            if tree := cache.recall(_key(machine)):
+                return cast(EntryTree, tree)
+    return run_templates(machine)
+
+
+def _key(machine: Machine) -> str:
+    from e2e_harness.base.cache import key_of
+    from e2e_harness.base.code_version import code_version
+
+    return key_of("templates' entries", code_version(), machine)
+
+
+def _without_overrides(machine: Machine) -> Machine:
+    return replace(machine, files={}, path_faults={})
+
+
 def _observe(machine: Machine) -> Observed:
     seen = _observe_tree(machine, _remembered(_with_overrides, machine))
     if all(f.kind is not ToolFaultKind.DRIVER_NOT_LOADED for f in machine.tool_faults.values()):
@@ -62,7 +99,7 @@ def _observe(machine: Machine) -> Observed:
 
 
 def _with_overrides(machine: Machine) -> EntryTree:
-    tree = _remembered(run_templates, replace(machine, files={}, path_faults={}))
+    tree = _remembered(_from_templates, _without_overrides(machine))
     of_packages = software.package_files(machine)
     if of_packages or machine.files or machine.path_faults:
         tree = tree.copy()

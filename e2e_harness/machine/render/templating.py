@@ -1,32 +1,29 @@
 """Run the Jinja templates. They write through `Pen`, so a user's text can never become a path."""
 
 import errno
-import re
-from collections.abc import Callable, Mapping
-from functools import cache
-from pathlib import Path
-
-import jinja2
+from collections.abc import Callable
 
 from e2e_harness.machine import cgroups, kernel, nodes, pci_config, sensors, software
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.module_index import index_files
 from e2e_harness.machine.pci import pci_devices
 from e2e_harness.machine.processors import CPU_VENDORS, cpu_set, node_contents, processors
+from e2e_harness.machine.render.compiled import TEMPLATES, template
 from e2e_harness.machine.render.entries import FOLDER_MODE, Entry, Kind
 from e2e_harness.machine.render.entry_tree import EntryTree, relative_target
 from e2e_harness.machine.stack import stacks
-from e2e_harness.machine.vendor import Vendor, vendors
+from e2e_harness.machine.vendor import vendors
 
-_PACKAGE = Path(__file__).parents[2]
-_SHARED = "machine/render/templates"
-_FIRST = ("host", "system", "cgroup", "cpu", "pci", "drm", "dev", "platform")
-
-# Each template's path in the package, with its vendor if it has one, in the order of running.
-TEMPLATES: dict[str, Vendor | None] = {
-    **{f"{_SHARED}/{name}.j2": None for name in _FIRST},
-    **{f"vendors/{v.name}/templates/{t}.j2": v for v in vendors().values() for t in v.templates},
-    f"{_SHARED}/software.j2": None,
+_HELPERS = {
+    "cgroups": cgroups,
+    "cpu_set": cpu_set,
+    "cpu_vendors": CPU_VENDORS,
+    "index_files": index_files,
+    "kernel": kernel,
+    "nodes": nodes,
+    "pci_config": pci_config,
+    "sensors": sensors,
+    "software": software,
 }
 
 
@@ -115,45 +112,9 @@ def run_templates(machine: Machine) -> EntryTree:
     }
     for path, vendor in TEMPLATES.items():
         own = {"vendor": vendor, "stack": by_vendor[vendor.name]} if vendor else {}
-        _environment().get_template(path).render(facts | own, pen=Pen(tree, path))
+        template(path).render(_HELPERS | facts | own, pen=Pen(tree, path))
     return tree
 
 
 def _code(name: str | None) -> int:
     return getattr(errno, name) if name else 0
-
-
-def _release_value(text: str) -> str:
-    """Quote a value as os-release(5) asks, so that a shell that sources the file runs nothing."""
-    plain = re.fullmatch(r"[a-z][a-z0-9_-]*", text)
-    return text if plain else '"' + re.sub(r'([$"\\`])', r"\\\1", text) + '"'
-
-
-def _source(name: str) -> str:
-    """A template without its indentation, which is there only for the reader."""
-    return re.sub(r"(?m)^ +", "", (_PACKAGE / name).read_text(encoding="utf-8"))
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_source),
-        extensions=["jinja2.ext.do"],
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        auto_reload=False,
-    )
-    helpers: Mapping[str, object] = {
-        "cgroups": cgroups,
-        "cpu_set": cpu_set,
-        "cpu_vendors": CPU_VENDORS,
-        "index_files": index_files,
-        "kernel": kernel,
-        "nodes": nodes,
-        "pci_config": pci_config,
-        "sensors": sensors,
-        "software": software,
-    }
-    environment.globals.update(helpers)
-    environment.filters["release_value"] = _release_value
-    return environment

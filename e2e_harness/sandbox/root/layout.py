@@ -67,6 +67,19 @@ class Layout(NamedTuple):
     console: str | None = None  # the caller's terminal
     overlays: Sequence[Overlay] = ()  # folders come before what they hold
     trapped_in: str | None = None  # in syscalls mode, an empty folder for the mode's own files
+    sysfs_tree: str | None = None  # the folder that holds `sys`, if `tree` does not
+
+    def tree_for(self, path: str) -> str:
+        return self.sysfs_tree if self.sysfs_tree and in_sysfs(path) else self.tree
+
+
+def in_sysfs(path: str) -> bool:
+    return path.startswith("/sys/") or path == "/sys"
+
+
+def needs_a_mount(entry: Entry) -> bool:
+    """Whether no plain file can stand for it."""
+    return entry.kind is Kind.DEVICE or bool(entry.read_fault)
 
 
 def refuse_clashes(entries: Iterable[Entry]) -> None:
@@ -131,7 +144,7 @@ def grafts_of(entries: Sequence[Entry]) -> list[Entry]:
         inside = _is_below(entry.path, covered) and not entry.path.startswith(f"{_SHARED_MEMORY}/")
         if entry.kind is Kind.DIR and (inside or entry.exclusive):
             covered.add(entry.path)
-        if not inside or entry.kind is Kind.DEVICE or entry.read_fault:
+        if not inside or needs_a_mount(entry):
             grafts.append(entry._replace(content=b"") if _is_readable_file(entry) else entry)
     return grafts
 

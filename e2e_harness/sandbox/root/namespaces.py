@@ -140,7 +140,7 @@ def _lay(view: View, layout: Layout, grafts: Sequence[Entry], due: Callable[[str
             view.add_writable(path, source, ours=True)
     for entry in grafts:
         if due(entry.path):
-            view.lay(entry, layout.tree)
+            view.lay(entry, layout.tree_for(entry.path))
 
 
 def _overlay_big_folders(layout: Layout, tree: str, waiting: set[str]) -> list[Entry]:

@@ -26,7 +26,7 @@ _KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
     """A cached folder of links (in `proc`), if these entries need one."""
-    from e2e_harness.base import cache
+    from e2e_harness.base import cache, memory_cache
 
     simulated = {
         os.path.basename(entry.path): entry.kind
@@ -37,7 +37,7 @@ def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
     if all(os.path.exists(f"/proc/{n}") != (kind is Kind.ABSENT) for n, kind in simulated.items()):
         return None
 
-    def build(folder: Path) -> None:
+    def build(folder: Path, _: object) -> int:
         (folder / "proc").mkdir()
         fill_with_links(str(folder / "proc"), "/proc", leave_out=simulated)
         for name, kind in simulated.items():
@@ -45,9 +45,10 @@ def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
                 (folder / "proc" / name).mkdir()
             elif kind is not Kind.ABSENT:
                 (folder / "proc" / name).touch()
+        return PID_LIMIT
 
     key = cache.key_of("proc", tuple(os.uname())[2:], PID_LIMIT, sorted(simulated.items()))
-    return cache.find_or_build(key, build)
+    return memory_cache.find_or_unpack(key, build)
 
 
 def fill_with_links(folder: str, real_proc: str, leave_out: Iterable[str] = ()) -> None:

@@ -43,7 +43,7 @@ class TrappedRoot:
         self._laid = f"{folder}/laid"
         self._add_fault = add_fault
         self._copies = 0
-        for top in (layout.tree, self._laid, self.mirror):
+        for top in (layout.tree, layout.tree_for("/sys"), self._laid, self.mirror):
             self.places.add_origin(top, "")
         self._build(layout)
         overlays = [self._reveal(overlay.path) for overlay in layout.overlays]
@@ -143,7 +143,7 @@ class TrappedRoot:
         for entry in grafts:
             if due(entry.path):
                 with suppress(PermissionError):  # it lies in a folder that the machine denies
-                    self.lay(entry, layout.tree)
+                    self.lay(entry, layout.tree_for(entry.path))
 
     def _add_own(self, path: str, real: str) -> None:
         path = self._with_folders(path, follow=True).path
