@@ -1,6 +1,7 @@
 """vLLM's command line. vLLM parses it with argparse, so prefixes and refusals match by doing so."""
 
 import argparse
+import re
 import tomllib
 from collections.abc import Iterator
 from functools import cache
@@ -48,16 +49,22 @@ _NEEDS = {
 }
 _OTHER_COMMANDS = ("chat", "complete", "launch", "bench", "collect-env", "run-batch")
 _OTHER_PROTOCOLS = ("grpc", "headless", "ssl-certfile", "ssl-keyfile")
+_FIRST_WITH_SERVE, _OLDEST, _NEWEST = (0, 5, 2), (0, 20), (0, 36)
+# These are alike in 0.5.2 and from the oldest to the newest, so any release is taken to have them.
+_LASTING_FLAGS = """
+    --host --port --api-key --served-model-name --tensor-parallel-size -tp --pipeline-parallel-size
+    -pp --gpu-memory-utilization --max-model-len --max-num-seqs --dtype --enforce-eager
+    --trust-remote-code --download-dir --revision --seed --uvicorn-log-level
+"""
 
 
 class UnsimulatedUse(Exception):
-    """vLLM would accept the command line, and do something other than serve plain HTTP."""
+    """vLLM would do something other than serve plain HTTP, or we do not know what it would do."""
 
 
 def version_on(machine: Machine | None) -> str:
     """The version of the machine's `vllm` package, or else the usual one."""
-    described = (machine and machine.packages.get("vllm")) or ""
-    return described if numbers(described) else VERSION
+    return (machine and machine.packages.get("vllm")) or VERSION
 
 
 @cache
@@ -106,6 +113,7 @@ def parse(argv: list[str], version: str = VERSION) -> Options:
         raise UnsimulatedUse(f"`vllm {argv[0]}`")
     if argv[:1] == ["serve"]:
         argv = ["serve", *spelling.plain_spelling(argv[1:])]
+        _require_known_flags(argv, version)
     given = vars(_parser(version).parse_args(argv))
     if given.pop("command") is None:
         _parser(version).print_help()
@@ -118,6 +126,18 @@ def parse(argv: list[str], version: str = VERSION) -> Options:
     if others := [f"--{flag}" for flag in _OTHER_PROTOCOLS if given.get(flag)]:
         raise UnsimulatedUse(others[0])
     return {flag: value for flag, value in given.items() if value is not None}
+
+
+def _require_known_flags(argv: list[str], version: str) -> None:
+    """Of a release beyond the tables, we can neither take nor refuse most flags."""
+    release = numbers(version)
+    if _OLDEST <= release[:2] <= _NEWEST:
+        return
+    flags = (word.partition("=")[0] for word in argv if re.match("--?[A-Za-z]", word))
+    unknown = [flag for flag in flags if flag not in _LASTING_FLAGS.split()]
+    if unknown or () < release < _FIRST_WITH_SERVE:
+        known = " to ".join(".".join(map(str, end)) for end in (_OLDEST, _NEWEST))
+        raise UnsimulatedUse(f"`{[*unknown, 'serve'][0]}` of vLLM {version}, outside {known},")
 
 
 @cache

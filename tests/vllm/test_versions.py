@@ -2,8 +2,8 @@
 
 import pytest
 
-from e2e_harness import simulate
-from e2e_harness.fake_tools.vllm.arguments import flag_names, parse
+from e2e_harness import NotSimulated, simulate
+from e2e_harness.fake_tools.vllm.arguments import UnsimulatedUse, flag_names, parse
 
 
 @pytest.mark.parametrize(
@@ -26,9 +26,23 @@ def test_a_flag_belongs_to_its_versions(flags, refuses, takes):
         parse(words, refuses)
 
 
-def test_a_version_beyond_the_table_is_like_the_nearest():
-    assert flag_names("0.9.2") == flag_names("0.20.0") != flag_names()
-    assert flag_names("1.0") == flag_names("0.36.0") != flag_names()
+@pytest.mark.parametrize("version", ["0.9.2", "0.19.1", "0.37.0", "1.0", "nightly"])
+def test_a_version_beyond_the_table_takes_only_lasting_flags(version):
+    assert parse(["serve", "m", "--port=9", "-tp", "2", "--max_model_len", "-1"], version)
+    for flag in ("--enable-lora", "--no-such-flag", "--tensor-parallel"):
+        with pytest.raises(UnsimulatedUse, match=f"`{flag}` of vLLM {version}, outside 0.20 to"):
+            parse(["serve", "m", flag], version)
+
+
+def test_the_table_ends_where_the_gaps_begin():
+    assert flag_names("0.20") != flag_names("0.21") and flag_names("0.35") != flag_names("0.36")
+    assert flag_names("0.19") == flag_names("0.20") and flag_names("0.36") == flag_names("9.0")
+
+
+def test_a_flag_of_an_unknown_version_is_a_gap():
+    described = {"extends": "mi300x-x1", "packages": {"vllm": "0.11.0"}}
+    with pytest.raises(NotSimulated, match="--enable-lora"), simulate(described) as host:
+        host.run("vllm serve m --enable-lora", timeout=60)
 
 
 def test_a_second_name_sets_the_same_option():
