@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from e2e_harness.base.paths import parents
 from e2e_harness.machine.model import Cgroup, Machine
-from e2e_harness.machine.running import CgroupMount
+from e2e_harness.machine.processors import cpu_set
+from e2e_harness.machine.running import AllowedCpus, CgroupMount
 
 TOP = "/sys/fs/cgroup"
 PERIOD = 100_000  # microseconds, of which a CPU quota is a part
@@ -73,3 +74,11 @@ def _path(machine: Machine, group: Cgroup) -> str:
 def _lines(version: int, path: str) -> str:
     numbered = [(0, "")] if version == 2 else reversed(list(enumerate(V1_HIERARCHIES, 1)))
     return "".join(f"{number}:{name}:{path}\n" for number, name in numbered)
+
+
+def allowed_cpus(machine: Machine) -> AllowedCpus | None:
+    if not (machine.cgroup and machine.cgroup.cpuset):
+        return None
+    spans = ([int(end) for end in span.split("-")] for span in machine.cgroup.cpuset.split(","))
+    cpus = cpu_set((n for ends in spans for n in range(ends[0], ends[-1] + 1)), machine.cpu.count)
+    return AllowedCpus(cpus.mask, cpus.list)

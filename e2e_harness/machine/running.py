@@ -36,6 +36,13 @@ class CgroupMount(NamedTuple):
     root: str = "/"  # the part of the hierarchy that it shows
 
 
+class AllowedCpus(NamedTuple):
+    """A cpuset, in the two spellings of /proc/self/status."""
+
+    mask: str
+    list: str
+
+
 class KernelIdentity(NamedTuple):
     """What the kernel says of itself. Most shells ask, and `Observed` is too slow to load."""
 
@@ -46,6 +53,7 @@ class KernelIdentity(NamedTuple):
     memory: int  # bytes
     cgroups: str = ""  # the text of /proc/self/cgroup, if the machine decides it
     cgroup_mounts: tuple[CgroupMount, ...] = ()
+    cpuset: AllowedCpus | None = None
 
 
 def identity_in(root: str = "") -> KernelIdentity:

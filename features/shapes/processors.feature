@@ -49,6 +49,8 @@ Feature: NUMA nodes and control groups
     Then the stdout should contain exactly "2"
     When I run `lstopo-no-graphics --of console -s`
     Then the stdout should match " 3 PU "
+    When I run `sh -c "nproc; grep Cpus_allowed_list /proc/self/status"`
+    Then the stdout should match "^3\nCpus_allowed_list:\s2-4$"
 
     Examples:
       | version |

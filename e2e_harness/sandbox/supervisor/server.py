@@ -38,6 +38,7 @@ from e2e_harness.sandbox.traps.execs import Execs, Watched
 from e2e_harness.sandbox.traps.failed_calls import FailedLibraryCalls
 from e2e_harness.sandbox.traps.kernel_facts import KernelFacts
 from e2e_harness.sandbox.traps.own_cgroup import OwnCgroup
+from e2e_harness.sandbox.traps.own_cpuset import OwnCpuset
 from e2e_harness.sandbox.traps.own_drivers import OwnDrivers
 from e2e_harness.sandbox.traps.read_faults import ReadFaults
 from e2e_harness.sandbox.traps.restarts import Restarts
@@ -164,7 +165,8 @@ class Supervisor:
             traps += [read_faults, self._driver_calls, DrmNodes(self._view)]
         if watched := orders.watched:  # first, since they must see the program's own call
             traps = [Execs(watched, real_path), KernelFacts(watched.root), self._restarts, *traps]
-            traps = [OwnCgroup(watched.root, real_path, on_read), *traps] if layout else traps
+            if layout:
+                traps[:0] = OwnCgroup(watched.root, real_path, on_read), OwnCpuset(watched.root)
             traps += [FailedLibraryCalls(watched.root), OwnDrivers(watched.root)]
         self.traps.add(*traps)
 

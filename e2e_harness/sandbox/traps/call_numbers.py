@@ -89,6 +89,8 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "renameat2": (316, 276),
     "rmdir": (84, None),
     "rt_sigaction": (13, 134),
+    "sched_getaffinity": (204, 123),
+    "sched_setaffinity": (203, 122),
     "seccomp": (317, 277),
     "semctl": (66, 191),
     "semget": (64, 190),

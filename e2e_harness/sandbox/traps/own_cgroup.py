@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.paths import is_within
-from e2e_harness.machine.running import CgroupMount, identity_in
+from e2e_harness.machine.running import AllowedCpus, CgroupMount, identity_in
 from e2e_harness.sandbox.root.layout import REAL_PROC
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.kernel_facts import statfs_of
 from e2e_harness.sandbox.traps.path_calls import open_flags, paths_of
-from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
+from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted, proc_fields
 
-_NAMES = ("cgroup", "cpuset", "mountinfo", "mounts", "mtab")
+_NAMES = ("cgroup", "cpuset", "mountinfo", "mounts", "mtab", "status")
 _PROCESS = r"(self|thread-self|(?!1/)\d+)(/task/\d+)?"  # the first one's file is the machine's own
 _OWN_FILE = re.compile(rf"(/proc|{REAL_PROC})/({_PROCESS}/\w+|mounts)|/etc/mtab")
 _OF_CGROUPS = re.compile(r" cgroup2? |/sys/fs/cgroup|/proc/(1/)?cgroup")  # in a list of mounts
@@ -41,10 +41,12 @@ class OwnCgroup(Trap):
         self._real_path = real_path
         self._membership = ""
         self._mounts: tuple[CgroupMount, ...] = ()
+        self._cpuset: AllowedCpus | None = None
 
     def machine_changed(self) -> None:
         identity = identity_in(self._root)
         self._membership, self._mounts = identity.cgroups, identity.cgroup_mounts
+        self._cpuset = identity.cpuset
 
     def wants(self) -> Iterable[Wanted]:
         opens = Wanted("open", 1, _NOT_PLAIN_READING), Wanted("openat", 2, _NOT_PLAIN_READING)
@@ -77,12 +79,27 @@ class OwnCgroup(Trap):
             return False
         group = self._membership.splitlines()[0].split(":", 2)[2]
         told = {"cgroup": self._membership, "cpuset": f"{group}\n"}
-        text = told.get(name) or "".join(self._mount_lines(call, name))
+        if name == "status":
+            text = self._status(call, path)
+        else:
+            text = told.get(name) or "".join(self._mount_lines(call, name))
+        if not text:
+            return False
         with open(os.memfd_create(name), "r+b", buffering=0) as file:
             os.pwrite(file.fileno(), os.fsencode(text), 0)
             close_on_exec = bool(open_flags(call)[0] & os.O_CLOEXEC)
             call.finish_with_file(file.fileno(), close_on_exec=close_on_exec)
         return True
+
+    def _status(self, call: Trapped, path: str) -> str:
+        """The caller's own status, with the machine's cpuset. Nothing, if the real one will do."""
+        if not self._cpuset or not path.endswith("/self/status"):
+            return ""
+        process = proc_fields(f"/proc/{call.thread}/status")["Tgid"]
+        with open(f"/proc/{process}/status", "rb") as file:
+            real = os.fsdecode(file.read())
+        ours = "Cpus_allowed:\t{}\nCpus_allowed_list:\t{}\n".format(*self._cpuset)
+        return re.sub(r"^Cpus_allowed:.*\n.*\n", ours, real, flags=re.MULTILINE)
 
     def _mount_lines(self, call: Trapped, name: str) -> Iterator[str]:
         """The real list, with the machine's cgroups in the place of the host's."""
