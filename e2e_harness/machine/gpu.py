@@ -185,6 +185,7 @@ class Gpu:
     first_on_board: PciAddress | None = None  # set on the other devices of a board with several
     has_numa_affinity: bool = True  # False: firmware names no node, so it counts as on the first
     module: str = ""  # the kernel module that drives it
+    in_mig_mode: bool = False  # NVIDIA: it may be, and still have no `mig` devices
 
     @property
     def vendor(self) -> str:

@@ -23,7 +23,7 @@ def kernel_build(machine: Machine) -> str:
 
 def identity(machine: Machine) -> KernelIdentity:
     names = machine.hostname, machine.kernel, kernel_build(machine), machine.arch
-    groups = cgroups.membership(machine), cgroups.mounts(machine)
+    groups = cgroups.membership(machine), cgroups.mounts(machine), cgroups.allowed_cpus(machine)
     return KernelIdentity(*names, machine.memory, *groups)
 
 
@@ -98,5 +98,5 @@ def module_files(machine: Machine) -> dict[str, str]:
 
 def aliases(machine: Machine, module: str) -> list[str]:
     """The patterns by which a module claims the machine's PCI devices."""
-    ids = sorted({(d.vendor_id, d.device_id) for d in pci_devices(machine) if d.module == module})
+    ids = sorted({(d.vendor_id, d.device_id) for d in pci_devices(machine) if module in d.modules})
     return [f"pci:v{vendor:08X}d{device:08X}sv*sd*bc*sc*i*" for vendor, device in ids]

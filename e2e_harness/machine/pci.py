@@ -47,7 +47,7 @@ class PciDevice:
     subsystem_vendor_id: int = 0
     subsystem_id: int = 0
     driver: str | None = None  # bound to it now
-    module: str | None = None  # able to drive it
+    modules: tuple[str, ...] = ()  # able to drive it
     numa_node: int = 0
     pcie_generation: int = 4
     gpu: Gpu | None = None  # of a partitioned board, the first partition
@@ -123,7 +123,7 @@ def _endpoints(machine: Machine) -> Iterator[PciDevice]:
                 device_id=audio_id,
                 name="HDMI/DP Audio",
                 driver=main.driver if is_for_guests(main.driver) else "snd_hda_intel",
-                module="snd_hda_intel",
+                modules=("snd_hda_intel",),
                 gpu=None,
             )
 
@@ -145,12 +145,13 @@ def _display(machine: Machine, display: Display) -> PciDevice:
         subsystem_vendor_id=display.vendor_id,
         subsystem_id=display.device_id,
         driver=display.driver,
-        module=module,
+        modules=(module,) if module else (),
     )
 
 
 def _board(machine: Machine, gpu: Gpu) -> PciDevice:
     model, driver = gpu.model, machine.drivers[gpu.vendor]
+    modules = vendors()[gpu.vendor].modules_for(model.device_id, gpu.module, machine.kernel)
     return PciDevice(
         gpu.pci,
         model.pci_class,
@@ -162,7 +163,7 @@ def _board(machine: Machine, gpu: Gpu) -> PciDevice:
         model.subsystem_vendor_id,
         model.subsystem_id,
         driver=gpu.module if driver.loaded else None,
-        module=gpu.module if driver.has_module_file else None,
+        modules=modules if driver.has_module_file else (),
         numa_node=gpu.numa_node,
         pcie_generation=model.pcie_generation,
         gpu=gpu,

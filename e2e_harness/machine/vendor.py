@@ -64,6 +64,10 @@ class Vendor:
         """Which of these GPUs its runtime shows under the masks in `env`, and in what order."""
         return list(gpus)
 
+    def modules_for(self, device_id: int, module: str, kernel: str) -> tuple[str, ...]:
+        """Every module of that kernel that claims a device, which `module` drives."""
+        return (module,)
+
     def part(self, name: str) -> Any:
         """A module of this vendor's folder, imported on first use so that start-up stays fast."""
         return import_module(f"{e2e_harness.vendors.__name__}.{self.name}.{name}")

@@ -26,6 +26,7 @@ description:
   - gpus: [{model: w7900, card: [1], render: [129], granted: [true], vram_used: [1 GiB]}]
   - gpus: [{model: w7900, unique_id: [7], hwmon: [1], gtt: [1 GiB], kfd_node: [2], gpu_id: [9]}]
   - gpus: [{model: arc-a770, module: [xe]}]
+  - gpus: [{model: h100, mig: enabled}]
   - gpus: [{model: a100, mig: [1g.10gb, [1c.3g.40gb]], minor: [1], uuid: [GPU-00000000-0000-0000-0000-00000000000a]}]
   - {cpu: {numa_nodes: [0, {id: 1, cores: 0}]}, gpus: [{model: gh200, memory_node: [1]}]}
   - {gpus: [t4], xids: [{gpu: 0, code: 48}]}

@@ -236,6 +236,17 @@ def test_mig_devices_lead_to_their_instances_and_profiles():
         ]
 
 
+@pytest.mark.parametrize(("mig", "left"), [("enabled", 1), (["1g.10gb+me"], 0)])
+def test_a_board_has_room_for_one_instance_with_the_media_engines(mig, left):
+    code = """
+        it = nvmlDeviceGetGpuInstanceProfileInfo(gpu, NVML_GPU_INSTANCE_PROFILE_1_SLICE_REV1)
+        left = nvmlDeviceGetGpuInstanceRemainingCapacity(gpu, it.id)
+        print(nvmlDeviceGetMigMode(gpu), it.name, it.id, it.instanceCount, it.ofaCount, left)
+    """
+    with simulate({"gpus": [{"model": "h100", "mig": mig}]}) as host:
+        assert output(host, python(code)).strip() == f"[1, 1] MIG 1g.10gb+me 20 1 1 {left}"
+
+
 def test_compute_instances_share_one_gpu_instance():
     code = """
         from ctypes import byref, c_uint

@@ -53,12 +53,14 @@ def test_real_programs_miss_no_file(kind, need_program):
 
 @pytest.mark.parametrize(("driver", "in_use"), [("dkms", 1), ("not-loaded", 0)])
 def test_libkmod_finds_the_modules(driver, in_use, need_program):
-    with simulate({"cpu": {"cores": 1}, "gpus": ["w7900", "arc-b580"], "driver": driver}) as host:
+    gpus = ["w7900", "arc-b580", "arc-a770"]
+    with simulate({"cpu": {"cores": 1}, "gpus": gpus, "driver": driver}) as host:
+        assert host.run([need_program("lspci"), "-nkvmm"]).stdout == host.run("lspci -nkvmm").stdout
         real = host.run([need_program("lspci"), "-nk"]).stdout
         assert real == host.run("lspci -nk").stdout
         path = host.run([need_program("modinfo"), "-n", "amdgpu"]).stdout
         assert path == host.run("modinfo -n amdgpu").stdout
-    assert real.count("Kernel modules: xe") == 1
+    assert real.count("Kernel modules: xe") == real.count("Kernel modules: i915, xe") == 1
     assert real.count("Kernel driver in use: amdgpu") == in_use
 
 

@@ -29,6 +29,7 @@ MIG_MODELS = {name: model for name, model in gpu_models().items() if model.mig_p
         "gpus: [a16, {model: mi250, count: 2}]",
         "gpus: [{model: {extends: mi210, device_id: 0x740c, dies: 2}}]",
         "gpus: [{model: a30, mig: [[1c.2g.12gb], [1c.2g.12gb]]}]",
+        "gpus: [{model: a30, mig: [1c.2g.12gb+me, 1g.6gb]}, {model: h100, mig: enabled}]",
         "{gpus: [orin], jetson: {l4t: 35.4.1}}",
     ],
 )
@@ -41,6 +42,11 @@ def test_it_loads_back(machine, text):
     [
         ("cpu: {numa_nodes: [{id: 0-2}, {id: 2}]}", "two NUMA nodes have the id 2"),
         ("cpu: {numa_nodes: [{id: 0, cores: 0}]}", "no NUMA node has a core"),
+        ("gpus: [{model: arc-b580, module: i915}]", "only xe drives arc-b580"),
+        ("gpus: [{model: t4, mig: enabled}]", "t4 has no MIG"),
+        ("gpus: [{model: h100, mig: 3g.40gb}]", "Write a list such as"),
+        ("gpus: [{model: h100, mig: [1g.20gb+me]}]", "unknown MIG profile"),
+        ("gpus: [{model: a30, mig: [1g.6gb+me, 2g.12gb+me]}]", "only one set of media engines"),
         ("cpu: {numa_nodes: []}", "no NUMA node has a core"),
         ("cpu: {numa_nodes: [{cores: 8}]}", "has no id"),
         ("cpu: {numa_nodes: [3-1]}", "Ids run upwards"),
@@ -134,6 +140,18 @@ def test_every_mig_model_splits_into_compute_instances(machine, name):
     assert [device.piece for device in visible_devices([gpu], {}, 570)] == [gpu.mig[0]]
     mask = {"CUDA_VISIBLE_DEVICES": f"MIG-{gpu.uuid}/0/2"}
     assert [device.piece for device in visible_devices([gpu], mask, 570)] == [gpu.mig[2]]
+
+
+def test_mig_mode_with_no_instances_gives_cuda_no_device(machine):
+    described = machine("gpus: [{model: h100, mig: enabled}]")
+    assert visible_devices(described.gpus, {}, 570) == []
+    for args, status, text in [
+        ("", 0, "|  No MIG devices found"),
+        ("--query-gpu=mig.mode.current,utilization.gpu --format=csv", 0, "Enabled, [N/A]"),
+        ("mig -lgi", 6, "No GPU instances found: Not Found"),
+    ]:
+        said = answer(described, "nvidia-smi", tuple(args.split()))
+        assert said.exit == status and text in said.stdout, said
 
 
 def test_a_jetsons_gpu_needs_the_video_group_and_its_release_decides_on_nvml(machine):

@@ -227,7 +227,7 @@ def _pci_device(
     group_name = group.path.rpartition("/")[2] if isinstance(group, Entry) else ""
     if (vendor, product) != (device.vendor_id, device.device_id):
         maker = device.vendor_name if vendor == device.vendor_id else VENDOR_NAMES.get(vendor, "")
-        device = replace(device, vendor_name=maker, name="Device", module=None)
+        device = replace(device, vendor_name=maker, name="Device", modules=())
     return replace(
         device,
         vendor_id=vendor,

@@ -1,8 +1,14 @@
 """Intel's Arc and integrated GPUs, with the kernel's own i915 and xe drivers."""
 
+from e2e_harness.base.releases import numbers
 from e2e_harness.machine.vendor import Vendor
 
 I915, XE = "i915", "xe"
+# The first bytes of the PCI ids that only xe claims (Lunar Lake, Panther Lake and Battlemage), and
+# of those that both modules do (Tiger Lake to Arrow Lake, DG1 and Alchemist).
+ONLY_ON_XE = (0x64, 0xB0, 0xE2)
+_ON_BOTH = (0x46, 0x49, 0x4C, 0x56, 0x7D, 0x9A, 0xA7, 0xB6)
+_FIRST_LINUX_WITH_XE = (6, 8)
 
 
 class Intel(Vendor):
@@ -25,6 +31,10 @@ class Intel(Vendor):
     driver_libraries = ("libze_loader.so*", "libze_intel_gpu.so*")
     opencl_driver = "libigdrcl.so"
     templates = ("intel",)
+
+    def modules_for(self, device_id: int, module: str, kernel: str) -> tuple[str, ...]:
+        has_xe = module == XE or numbers(kernel) >= _FIRST_LINUX_WITH_XE
+        return (I915, XE) if has_xe and device_id >> 8 in _ON_BOTH else (module,)
 
 
 VENDOR = Intel()

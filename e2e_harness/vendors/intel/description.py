@@ -11,16 +11,15 @@ from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, Pools
 from e2e_harness.machine.gpu import Gpu, GpuModel, PciAddress
 from e2e_harness.machine.model import Cpu
-from e2e_harness.vendors.intel import I915, XE
+from e2e_harness.vendors.intel import I915, ONLY_ON_XE, XE
 
 INTEGRATED_ADDRESS = PciAddress(0, 0, 2)
-_ONLY_ON_XE = (0x64, 0xB0, 0xE2)  # the ids of Lunar Lake, Panther Lake and Battlemage start so
 _read_module = one_of((I915, XE), "kernel module of an Intel GPU")
 
 
 def has_xe2(model: GpuModel) -> bool:
     """Whether it is of the Xe2 design or a later one, which i915 does not drive."""
-    return model.device_id >> 8 in _ONLY_ON_XE
+    return model.device_id >> 8 in ONLY_ON_XE
 
 
 class IntelRules(vendor_rules.VendorRules):
@@ -40,6 +39,8 @@ class IntelRules(vendor_rules.VendorRules):
     def number(self, board: Board, gpus: list[Gpu], pools: Pools, memory: int) -> list[Gpu]:
         usual = XE if has_xe2(board.model) else I915
         module = fields.optional(board.get("module"), _read_module, usual)
+        if (stated := board.get("module")) and (usual, module) == (XE, I915):
+            raise stated.error(f"only xe drives {board.model.name}", 'Remove "module".')
         [hwmon] = [0] if board.model.integrated else pools["hwmon"].run(board.said.get("hwmon"))
         return [replace(gpu, module=module, hwmon=hwmon) for gpu in gpus]
 

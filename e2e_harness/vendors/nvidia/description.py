@@ -11,8 +11,10 @@ from e2e_harness.inputs.forms import (
     Keys,
     Schema,
     between,
+    either,
     list_of,
     matching,
+    one_of,
     one_or_many,
     record,
 )
@@ -21,7 +23,7 @@ from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, Pools, digest
 from e2e_harness.machine.gpu import Gpu, MigProfile
 from e2e_harness.machine.model import Cpu, Jetson, Machine, Xid
-from e2e_harness.vendors.nvidia.mig import describe_mig, read_mig
+from e2e_harness.vendors.nvidia.mig import NO_INSTANCES, describe_mig, is_in_mig_mode, read_mig
 from e2e_harness.vendors.nvidia.smi_fields import nvidia_field_names
 
 _LARGEST_XID = 999
@@ -70,7 +72,10 @@ class NvidiaRules(vendor_rules.VendorRules):
         "jetson": Key(record(JETSON_FIELDS), "The board around a GPU that is not on PCI."),
     }
     group_keys: Mapping[str, Key] = {
-        "mig": Key(list_of(one_or_many(TEXT)), "NVIDIA: each board's MIG profiles, like 3g.40gb."),
+        "mig": Key(
+            either(list_of(one_or_many(TEXT)), one_of([NO_INSTANCES], "mig")),
+            "NVIDIA: each board's MIG profiles, like 3g.40gb, or `enabled` for no instances.",
+        ),
     }
     board_keys: Mapping[str, Key] = {
         "uuid": Key(_read_uuid, "NVIDIA: the board's UUID."),
@@ -118,13 +123,16 @@ class NvidiaRules(vendor_rules.VendorRules):
         uuid = fields.optional(board.get("uuid"), _read_uuid, usual)
         [minor] = pools["minor"].run(board.said.get("minor"))
         node = fields.optional(board.get("memory_node"), Node.integer, None)
-        slices = read_mig(fields.given(board.entry).get("mig"), board.model, uuid)
-        return [replace(gpu, uuid=uuid, minor=minor, mig=slices, memory_node=node) for gpu in gpus]
+        mig = fields.given(board.entry).get("mig")
+        own: Data = {"uuid": uuid, "minor": minor, "memory_node": node}
+        own["mig"] = read_mig(mig, board.model, uuid)
+        own["in_mig_mode"] = fields.optional(mig, is_in_mig_mode, False)
+        return [replace(gpu, **own) for gpu in gpus]
 
     def describe_board(self, gpus: list[Gpu]) -> Data:
         [gpu] = gpus
         said: Data = {"minor": gpu.minor, "uuid": gpu.uuid, "memory_node": gpu.memory_node}
-        said |= {"mig": describe_mig(gpu) or None}
+        said |= {"mig": describe_mig(gpu)}
         return {key: value for key, value in said.items() if value is not None}
 
     def tool_fields(self, tool: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from e2e_harness.machine.gpu import Gpu, GpuModel
+from e2e_harness.machine.gpu import Gpu, GpuModel, MigProfile
 
 
 class MigShape(NamedTuple):
@@ -30,6 +30,9 @@ _SHAPES = {
     },
 }
 _ONE_SLICE_DOUBLED = MigShape(9, 15, 2, (0, 2, 4, 6), _OF_ONE_IN_SEVEN)
+WITH_MEDIA = "+me"  # ends the name of a profile that has the media engines
+# The number and id of such a profile, by the board's compute slices and its own.
+_MEDIA_IDS = {(7, 1): (7, 20), (4, 1): (7, 21), (4, 2): (8, 6)}
 COMPUTE_PROFILE_NUMBERS = {1: 0, 2: 1, 3: 2, 4: 3, 7: 4}  # by compute slices; also their ids
 
 
@@ -42,11 +45,22 @@ def board_slices(model: GpuModel) -> int:
 
 def shapes(model: GpuModel) -> dict[str, MigShape]:
     """The shape of each of a board's profiles, by its name."""
-    profiles, found = model.mig_profiles, dict[str, MigShape]()
-    for name in sorted(profiles, key=profiles.__getitem__):
+    table, found = model.mig_profiles, dict[str, MigShape]()
+    for name in sorted(table, key=table.__getitem__):
         if shape := _SHAPES[board_slices(model)].get(int(name[0])):
             found[name] = _ONE_SLICE_DOUBLED if shape in found.values() else shape
+    for name, shape in list(found.items()):
+        ids = _MEDIA_IDS.get((board_slices(model), int(name[0])))
+        is_offered = name[0] == "1" or model.architecture == "Ampere"
+        if ids and is_offered and shape != _ONE_SLICE_DOUBLED:
+            found[name + WITH_MEDIA] = shape._replace(number=ids[0], id=ids[1])
     return found
+
+
+def profiles(model: GpuModel) -> dict[str, MigProfile]:
+    """Those of the GPU table, and those that add the media engines to one of them."""
+    table = model.mig_profiles
+    return table | {name: table[name.removesuffix(WITH_MEDIA)] for name in shapes(model)}
 
 
 def instance_ids(model: GpuModel, profile: str) -> tuple[int, ...]:
@@ -77,4 +91,4 @@ def compute_profiles(model: GpuModel, profile: str) -> dict[str, int]:
     slices = int(profile[0])
     parts = range(1, min(slices, (slices + 1) // 2 + 1))
     smaller = {f"{part}c.{profile}": part * each_slice for part in parts}
-    return smaller | {profile: model.mig_profiles[profile].multiprocessors}
+    return smaller | {profile: profiles(model)[profile].multiprocessors}

@@ -24,7 +24,7 @@ from e2e_harness.probe.values import (
 from e2e_harness.probe.vendor import Call, VendorProbe
 from e2e_harness.vendors.nvidia import CUDA, VENDOR, probe_smi
 from e2e_harness.vendors.nvidia.description import JETSON_FIELDS
-from e2e_harness.vendors.nvidia.mig import read_mig
+from e2e_harness.vendors.nvidia.mig import NO_INSTANCES, read_mig
 from e2e_harness.vendors.nvidia.probe_smi import NvidiaGpu, nvidia_gpus
 from e2e_harness.vendors.nvidia.probe_tegra import jetson, tegra_model
 
@@ -103,9 +103,11 @@ class NvidiaProbe(VendorProbe):
 PROBE = NvidiaProbe(VENDOR)
 
 
-def _is_certain(profiles: list[str] | None) -> bool:
-    """`nvidia-smi -L` does not say which compute instances share a GPU instance."""
-    return bool(profiles) and sum("c." in name for name in profiles or ()) < 2
+def _is_certain(profiles: list[str] | str | None) -> bool:
+    """`nvidia-smi -L` hides empty GPU instances, and which compute instances share one."""
+    if not profiles or profiles == NO_INSTANCES:
+        return False
+    return sum("c." in name for name in profiles) < 2
 
 
 def _slots_of(gpus: list[RunnerGpu]) -> list[Slot]:
@@ -137,7 +139,7 @@ def _entry(tree: FileTree, address: PciAddress | None, board: _NvidiaBoard, list
     """If nvidia-smi `listed` any GPU, a healthy board that it left out is withheld from us."""
     card, row = board.card, board.row
     said = _model(tree, board)
-    slices = [piece.profile for piece in row.mig] if row else []
+    slices = row and row.mig_enabled and ([piece.profile for piece in row.mig] or NO_INSTANCES)
     uuid = row.uuid if row else board.information.get("GPU UUID", "")
     minor = within(parse_number(board.information.get("Device Minor", "")), 0, 254)
     state = card_state(tree, card) if card else GpuState.OK
@@ -156,7 +158,7 @@ def _entry(tree: FileTree, address: PciAddress | None, board: _NvidiaBoard, list
             "memory_node": parse_number(numa_status.get("Node", "")),
             "uuid": uuid if _UUID.fullmatch(uuid) else None,
             "vram": row and row.memory,
-            "mig": accepted(lambda mig: read_mig(mig, model_of(said), uuid), slices),
+            "mig": accepted(lambda mig: read_mig(mig, model_of(said), uuid), slices or []),
             "granted": False if withheld else None,
             "state": None if state is GpuState.OK else str(state),
         }

@@ -40,7 +40,9 @@ class CudaDevice(NamedTuple):
 
 def devices_of(gpus: Sequence[Gpu]) -> list[CudaDevice]:
     """A GPU in MIG mode stands for its MIG devices."""
-    return [CudaDevice(gpu, piece) for gpu in gpus for piece in gpu.mig or [None]]
+    return [
+        CudaDevice(gpu, piece) for gpu in gpus for piece in (gpu.mig if gpu.in_mig_mode else [None])
+    ]
 
 
 def visible_devices(gpus: Sequence[Gpu], env: Mapping[str, str], branch: int) -> list[CudaDevice]:

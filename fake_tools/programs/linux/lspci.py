@@ -102,16 +102,17 @@ class _Listing:
 
     def record(self, device: PciDevice) -> Iterator[str]:
         yield f"{'Slot' if self.given['m'] > 1 else 'Device'}:\t{self._slot(device)}"
-        fields = {
-            **self._fields(device),
-            "Rev": f"{device.revision:02x}" if device.revision else None,
-            "ProgIf": "00",
-            "Driver": device.driver if "k" in self.given else None,
-            "Module": device.module if "k" in self.given else None,
-            "NUMANode": self._numa_node(device),
-            "IOMMUGroup": device.iommu_group,
-        }
-        yield from (f"{key}:\t{value}" for key, value in fields.items() if value is not None)
+        names_drivers = "k" in self.given
+        fields = [
+            *self._fields(device).items(),
+            ("Rev", f"{device.revision:02x}" if device.revision else None),
+            ("ProgIf", "00"),
+            ("Driver", device.driver if names_drivers else None),
+            *(("Module", module) for module in device.modules if names_drivers),
+            ("NUMANode", self._numa_node(device)),
+            ("IOMMUGroup", device.iommu_group),
+        ]
+        yield from (f"{key}:\t{value}" for key, value in fields if value is not None)
         yield ""
 
     def name(self, device: PciDevice) -> str:
@@ -127,8 +128,8 @@ class _Listing:
             yield from _details(device, self._numa_node(device), level=verbose, root=is_root)
         if device.driver:
             yield f"Kernel driver in use: {device.driver}"
-        if device.module:
-            yield f"Kernel modules: {device.module}"
+        if device.modules:
+            yield f"Kernel modules: {', '.join(device.modules)}"
 
     def _fields(self, device: PciDevice) -> dict[str, str]:
         fields = {

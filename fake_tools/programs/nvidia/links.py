@@ -26,7 +26,7 @@ _SWITCH = 2  # of nvmlIntNvLinkDeviceType_t
 
 def nvlinks(gpu: Gpu) -> NvLinks:
     """A GPU's active links. MIG turns them off, and a vGPU has none."""
-    if gpu.mig or gpu.model.virtual_function or _NOT_ON_BASEBOARD.search(gpu.name):
+    if gpu.in_mig_mode or gpu.model.virtual_function or _NOT_ON_BASEBOARD.search(gpu.name):
         return NvLinks()
     found = _NVLINKS.get(gpu.model.architecture or "", NvLinks())
     return found if "HBM" in gpu.model.vram_type else NvLinks()

@@ -104,7 +104,7 @@ def _traits(machine: Machine, board: SmiBoard) -> frozenset[str]:
     is_ampere_or_later, is_professional = capability >= (8, 0), not is_consumer(board.gpu)
     traits = {
         "sram_sources": is_ampere_or_later and branch(machine) >= _SRAM_SOURCES_BRANCH,
-        "remapping": is_ampere_or_later and is_professional and not board.gpu.mig,
+        "remapping": is_ampere_or_later and is_professional and not board.gpu.in_mig_mode,
         "margins": capability >= (8, 9) and is_professional,  # thresholds as distances to T.Limit
     }
     return frozenset(name for name, has in traits.items() if has)

@@ -58,6 +58,7 @@ _INSTANCE_HEAD = """\
 |                          ID       ID       Start:Size |
 |=======================================================|"""
 _NO_MIG = Answer("No MIG-enabled devices found.\n", exit=6)
+_NO_INSTANCES = Answer("No GPU instances found: Not Found\n", exit=6)
 _MOST_SAMPLES = 1000
 _ENGINES = [
     f"utilization.{name}" for name in ("gpu", "memory", "encoder", "decoder", "jpeg", "ofa")
@@ -92,7 +93,7 @@ def matrix(machine: Machine, boards: list[SmiBoard]) -> str:
 
 
 def nvlink(board: SmiBoard) -> list[str]:
-    if board.gpu.mig:
+    if board.gpu.in_mig_mode:
         return ["Nvlink queries are not supported for Devices in MIG mode"]
     count, speed, _ = links.nvlinks(board.gpu)
     rows = [f"\t Link {link}: {speed / 1000:g} GB/s" for link in range(count)]
@@ -109,7 +110,9 @@ def gpu_instances(boards: list[SmiBoard]) -> Answer:
             name, place = f"MIG {profile}", f"{starts[id_]}:{shape.size}"
             row = f"|{board.number:>4}  {name:<18}{shape.id:>4}{id_:>9}{place:>13}     |"
             rows += [row, _INSTANCE_RULE]
-    return printed(_INSTANCE_RULE, _INSTANCE_HEAD, *rows) if rows else _NO_MIG
+    if not rows:
+        return _NO_INSTANCES if any(board.gpu.in_mig_mode for board in boards) else _NO_MIG
+    return printed(_INSTANCE_RULE, _INSTANCE_HEAD, *rows)
 
 
 def _link(one: Gpu, other: Gpu) -> str:

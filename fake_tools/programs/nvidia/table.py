@@ -50,9 +50,10 @@ def table(machine: Machine, boards: list[SmiBoard]) -> str:
     for board in boards:
         rows += [*_gpu(board, widths[0] - _BESIDE_THE_NAME), _GPU_RULE]
     slices = [_mig_rows(board, device) for board in boards for device in board.mig_devices]
-    if slices:
+    if any(board.gpu.in_mig_mode for board in boards):
         rows += ["", _RULE, f"| {'MIG devices:':<88}|", _MIG_RULE, _MIG_HEAD]
         rows += [f"{row}\n{_MIG_RULE}" for row in slices]
+        rows += [] if slices else [f"|  {'No MIG devices found':<87}|", _RULE]
     processes = [_process_row(board, process) for board in boards for process in board.processes]
     nothing = [f"|  {'No running processes found':<87}|"]
     rows += ["", _RULE, _PROCESS_HEAD, *(processes or nothing), _RULE]
@@ -114,7 +115,7 @@ def _gpu(board: SmiBoard, name_width: int) -> Iterator[str]:
     memory = f"{shown('memory.used', 'MiB')} /{shown('memory.total', 'MiB'):>10}"
     if board.values["memory.total"].startswith("["):
         memory = "N/A" if board.gpu.vram else "Not Supported"
-    ecc = "On" if board.gpu.mig else shown("ecc.errors.uncorrected.volatile.total")
+    ecc = "On" if board.gpu.in_mig_mode else shown("ecc.errors.uncorrected.volatile.total")
     persistence, display = (" On", "Off") if board.gpu.is_on_pci else ("N/A", "N/A")
     bus = f"{shown('pci.bus_id'):>19} {display}"
     use = f"{shown('utilization.gpu', '%'):>8}{shown('compute_mode'):>13}"

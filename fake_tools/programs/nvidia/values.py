@@ -124,7 +124,7 @@ def _each(pattern: str, value: int | str | None) -> _Known:
 def _identity(machine: Machine, gpu: Gpu) -> _Known:
     model = gpu.model
     first = next((other for other in machine.gpus if other.pci == gpu.first_on_board), gpu)
-    mig = "Enabled" if gpu.mig else "Disabled" if model.mig_profiles else None
+    mig = "Enabled" if gpu.in_mig_mode else "Disabled" if model.mig_profiles else None
     return {
         "name": gpu.name,
         "brand": _brand(gpu),
@@ -257,9 +257,9 @@ def _missing(machine: Machine, gpu: Gpu) -> Iterator[tuple[NvmlStatus, list[str]
         yield NvmlStatus.NOT_SUPPORTED, ["memory", "bar1", "clocks.current.memory", *limits]
     if gpu.model.virtual_function:
         yield NvmlStatus.NOT_SUPPORTED, _KEPT_FROM_GUESTS
-    if gpu.mig:
+    if gpu.in_mig_mode:
         yield NvmlStatus.NOT_SUPPORTED, ["utilization"]
-    if gpu.mig and machine.container:
+    if gpu.in_mig_mode and machine.container:
         yield NvmlStatus.NO_PERMISSION, ["memory"]
     yield from _taken_by_fault(machine)
 

@@ -98,7 +98,7 @@ def process_name(call: LibraryCall, pid: UInt, name: Pointer, size: UInt) -> Non
 
 @NVML.function("nvmlDeviceGetProcessUtilization")
 def process_utilization(call: LibraryCall, gpu: AnyDevice, rows: Pointer, count: Pointer) -> None:
-    require(not gpu.gpu.mig, NvmlStatus.NOT_SUPPORTED)
+    require(not gpu.gpu.in_mig_mode, NvmlStatus.NOT_SUPPORTED)
     shares = [gpu.number(f"utilization.{name}") for name in ("gpu", "memory", "encoder", "decoder")]
     pids = [as_number(process["pid"]) for process in processes(gpu.machine, gpu.gpu)]
     require(pids, NvmlStatus.NOT_FOUND)

@@ -23,11 +23,13 @@ from e2e_harness.fake_tools.programs.nvidia.status import NvmlStatus
 from e2e_harness.machine.gpu import MIB, MigSlice
 from e2e_harness.vendors.nvidia.mig_shapes import (
     COMPUTE_PROFILE_NUMBERS,
+    WITH_MEDIA,
     MigShape,
     board_slices,
     compute_profiles,
     free_starts,
     placed,
+    profiles,
     shapes,
 )
 
@@ -42,7 +44,7 @@ _ComputeInstance = Annotated[
 
 
 def _shape_with_id(gpu: NvmlDevice, profile_id: int) -> MigShape:
-    require(gpu.gpu.mig, NvmlStatus.NOT_SUPPORTED)
+    require(gpu.gpu.in_mig_mode, NvmlStatus.NOT_SUPPORTED)
     matching = [shape for shape in shapes(gpu.gpu.model).values() if shape.id == profile_id]
     require(matching)
     return matching[0]
@@ -62,9 +64,10 @@ def _slices(call: LibraryCall, gpu: NvmlDevice) -> list[NvmlDevice]:
     return [devices(call).by_handle[gpu.handle + 1 + piece.index] for piece in gpu.gpu.mig]
 
 
-def _engines(count: int) -> tuple[int, ...]:
+def _engines(piece: MigSlice) -> tuple[int, ...]:
     """Copy engines, decoders, encoders, JPEG decoders and optical flow accelerators."""
-    return count, count, 0, count, 0
+    count = piece.instance_slices
+    return count, count, 0, count, piece.profile.endswith(WITH_MEDIA)
 
 
 @NVML.function("nvmlDeviceIsMigDeviceHandle")
@@ -74,7 +77,7 @@ def is_mig_device(call: LibraryCall, device: AnyDevice, answer: Pointer) -> None
 
 @NVML.function("nvmlDeviceGetMaxMigDeviceCount")
 def most_devices(call: LibraryCall, gpu: WholeGpu, count: Pointer) -> None:
-    count.put("I", board_slices(gpu.gpu.model) if gpu.gpu.mig else 0)
+    count.put("I", board_slices(gpu.gpu.model) if gpu.gpu.in_mig_mode else 0)
 
 
 @NVML.function("nvmlDeviceGetMigDeviceHandleByIndex")
@@ -95,7 +98,7 @@ def parent(call: LibraryCall, device: AnyDevice, handle: Pointer) -> None:
 def attributes(call: LibraryCall, device: AnyDevice, answer: Pointer) -> None:
     multiprocessors, slices = device.number("multiprocessors"), device.number("engines")
     sizes = slices, device.number("compute_slices"), device.number("memory.total") // MIB
-    whole = packed("DeviceAttributes", multiprocessors, *_engines(slices), *sizes)
+    whole = packed("DeviceAttributes", multiprocessors, *_engines(_piece_of(device)), *sizes)
     answer.write(whole if call.function.endswith("_v2") else whole[:-16])  # v2 added the sizes
 
 
@@ -110,13 +113,14 @@ def profile_info(call: LibraryCall, gpu: WholeGpu, number: UInt, info: Pointer) 
         kinds = {version_of(kind + suffix): kind + suffix for suffix in ("_v2", "_v3")}
         require((version := info.get("I")) in kinds, NvmlStatus.ARGUMENT_VERSION_MISMATCH)
         kind = kinds[version]
-    shape, profile = offered[names[0]], gpu.gpu.model.mig_profiles[names[0]]
-    slices = int(names[0][0])
+    shape, profile = offered[names[0]], profiles(gpu.gpu.model)[names[0]]
+    slices, has_media = int(names[0][0]), names[0].endswith(WITH_MEDIA)
     fields: dict[str, int | bytes] = {
         "version": version,
         "id": shape.id,
         "name": f"MIG {names[0]}".encode(),
-        "instanceCount": len(shape.starts),
+        "instanceCount": 1 if has_media else len(shape.starts),
+        "ofaCount": has_media,
         "multiprocessorCount": profile.multiprocessors,
         "memorySizeMB": profile.vram // MIB,
         **dict.fromkeys(("sliceCount", "copyEngineCount", "decoderCount", "jpegCount"), slices),
@@ -136,7 +140,11 @@ def placements(call: LibraryCall, gpu: WholeGpu, id_: UInt, rows: Pointer, count
 
 @NVML.function("nvmlDeviceGetGpuInstanceRemainingCapacity")
 def remaining_capacity(call: LibraryCall, gpu: WholeGpu, id_: UInt, count: Pointer) -> None:
-    count.put("I", len(free_starts(_shape_with_id(gpu, id_), placed(gpu.gpu)[1])))
+    shape = _shape_with_id(gpu, id_)
+    free = len(free_starts(shape, placed(gpu.gpu)[1]))
+    if any(name.endswith(WITH_MEDIA) for name, it in shapes(gpu.gpu.model).items() if it == shape):
+        free = min(free, not any(piece.profile.endswith(WITH_MEDIA) for piece in gpu.gpu.mig))
+    count.put("I", free)
 
 
 @NVML.function("nvmlDeviceGetGpuInstances")
@@ -150,7 +158,7 @@ def instances(call: LibraryCall, gpu: WholeGpu, id_: UInt, found: Pointer, count
 
 @NVML.function("nvmlDeviceGetGpuInstanceById")
 def instance_by_id(call: LibraryCall, gpu: WholeGpu, id_: UInt, handle: Pointer) -> None:
-    require(gpu.gpu.mig, NvmlStatus.NOT_SUPPORTED)
+    require(gpu.gpu.in_mig_mode, NvmlStatus.NOT_SUPPORTED)
     matching = [one for one in _slices(call, gpu) if one.number("gpu_instance") == id_]
     require(matching, NvmlStatus.NOT_FOUND)
     handle.put("Q", matching[0].handle + _GPU_INSTANCE)
@@ -179,11 +187,11 @@ def compute_profile_info(
     call: LibraryCall, device: _GpuInstance, number: UInt, engines: UInt, info: Pointer
 ) -> None:
     require(number < _COMPUTE_PROFILE_NUMBERS and engines == 0)
-    profiles = compute_profiles(device.gpu.model, _piece_of(device).instance_profile)
-    names = [name for name in profiles if COMPUTE_PROFILE_NUMBERS.get(int(name[0])) == number]
+    offered = compute_profiles(device.gpu.model, _piece_of(device).instance_profile)
+    names = [name for name in offered if COMPUTE_PROFILE_NUMBERS.get(int(name[0])) == number]
     require(names, NvmlStatus.NOT_SUPPORTED)
     slices, whole = int(names[0][0]), device.number("engines")
-    figures = number, slices, whole // slices, profiles[names[0]], *_engines(whole)
+    figures = number, slices, whole // slices, offered[names[0]], *_engines(_piece_of(device))
     info.write(packed("ComputeInstanceProfileInfo", *figures))
 
 

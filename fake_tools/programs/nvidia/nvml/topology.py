@@ -101,7 +101,7 @@ def peering(call: LibraryCall, one: WholeGpu, other: WholeGpu, kind: UInt, statu
     require(kind < _KINDS_OF_PEERING)
     if links.links_between(one.gpu, other.gpu):
         status.put("I", _PEERS)
-    elif kind == _NVLINK_PEERS or one.gpu.mig or other.gpu.mig:
+    elif kind == _NVLINK_PEERS or one.gpu.in_mig_mode or other.gpu.in_mig_mode:
         status.put("I", _CANNOT)
     else:
         status.put(
