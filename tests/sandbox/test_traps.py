@@ -82,6 +82,12 @@ def test_the_exec_that_starts_a_command_can_be_answered_or_left_to_the_kernel(tr
             host.run("/bin/false")
 
 
+def test_a_handler_that_breaks_ends_the_scenario_though_the_program_carries_on(trapping):
+    ends = pytest.raises(HarnessError, match="supervisor process has ended")
+    with ends, trapping(Wanted("statfs"), lambda call: 1 / 0) as host:
+        host.run(["sh", "-c", "stat -f /; true"])
+
+
 def test_shell_python_and_supervisor_write_one_log():
     ioctl = "import fcntl, os; fcntl.ioctl(os.open('/dev/kfd', os.O_RDWR), 0x4B02)"
     with simulate("w7900") as host:

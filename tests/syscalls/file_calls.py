@@ -1,6 +1,8 @@
 """Make many calls on files, and print each outcome. Both modes must print the same."""
 
+import ctypes
 import errno
+import mmap
 import os
 import shutil  # noqa: F401 (the lines below use it)
 import socket
@@ -45,6 +47,15 @@ def in_folder(path, name):
     return kind(name, dir_fd=os.open(path, os.O_PATH))
 
 
+def stat_at_the_end_of_memory(text):
+    libc, pages = ctypes.CDLL(None, use_errno=True), mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    pages[mmap.PAGESIZE - len(text) : mmap.PAGESIZE] = text
+    end = ctypes.addressof(ctypes.c_char.from_buffer(pages)) + mmap.PAGESIZE
+    libc.mprotect(ctypes.c_void_p(end), mmap.PAGESIZE, 0)
+    failed = libc.stat(ctypes.c_void_p(end - len(text)), ctypes.create_string_buffer(256))
+    return failed and errno.errorcode[ctypes.get_errno()]
+
+
 def tree(top):
     return sorted(str(path) for path in Path(top).rglob("*"))
 
@@ -64,6 +75,10 @@ Path("old/link").read_text()
 os.readlink("old/link"), kind("old/link", follow_symlinks=False)
 os.symlink(os.path.abspath("old/deep"), "made/to"), os.listdir("made/to/../deep")
 os.symlink("loop", "loop"), os.stat("loop")
+os.path.exists(later := os.path.abspath("later")), os.path.exists(f"{later}/hostname")
+os.symlink("/etc", later), kind(later), Path(f"{later}/hostname").read_text()
+os.unlink(later), os.mkdir(later), os.path.exists(f"{later}/hostname"), os.rmdir(later)
+os.symlink("/etc/hostname", later), os.stat(later).st_size, Path(later).read_text()
 os.link("old/deep/file", "made/hard"), Path("made/hard").read_text()
 os.chmod("old/deep/file", 0o400), kind("old/deep/file")
 open("old/deep/file", "w")
@@ -114,6 +129,10 @@ os.chmod("/usr/bin/env", os.stat("/usr/bin/env").st_mode)
 os.utime("/sys/class")
 os.link("/usr/bin/env", "/tmp/env")
 os.stat("")
+kind("/etc" + "/." * 2000 + "/os-release"), kind("/etc/os-release", follow_symlinks=False)
+os.stat("/x" * 2000)
+os.stat("/etc" + "/." * 2100 + "/passwd")
+stat_at_the_end_of_memory(b"/sys/class/kfd\\0"), stat_at_the_end_of_memory(b"/sys/class/kfd")
 os.stat("/etc/passwd/below")
 shell("echo out > /dev/stdout; echo err > /dev/stderr; echo in | cat /dev/stdin; : > /dev/null")
 shell("cd /sys/class/drm/card0 && /bin/pwd -P && cat ../card0/dev")

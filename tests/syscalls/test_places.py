@@ -1,25 +1,21 @@
-"""The quick test for the host's paths must never claim one that a walk would send elsewhere."""
+"""The quick way to a real path must never lead elsewhere than a walk does."""
+
+import os
+from itertools import product
 
 import pytest
 
 from e2e_harness.sandbox.syscalls.places import PlaceTable
 
-HOSTS = ["{}/plain", "{}/missing/too/deep", "{}/shown-not"]
-OTHERS = [
-    "{}/shown",
-    "{}/shown/file",
-    "{}/link/file",
-    "{}/plain/../shown",
-    "{}//shown",
-    "/{}/shown",
-]
-OTHERS += ["{}/./shown", "{}/real/file", "/proc/1", "plain", "", "/x" * 2000]
+NAMES = ("plain", "shown", "real", "link", "missing", "file", "..", ".", "", "\udcff")
 
 
 @pytest.fixture
 def places(tmp_path):
     for name in ("plain", "shown", "real"):
         (tmp_path / name).mkdir()
+        (tmp_path / name / "file").touch()
+        (tmp_path / name / "link").symlink_to("../shown")
     (tmp_path / "link").symlink_to("shown")
     table = PlaceTable(f"{tmp_path}/nowhere")
     table.mount(f"{tmp_path}/shown", f"{tmp_path}/real")
@@ -27,11 +23,29 @@ def places(tmp_path):
     return table
 
 
-def test_only_a_path_with_no_link_or_mount_leads_to_the_host(places, tmp_path):
-    assert [path for path in HOSTS + OTHERS if places.leads_to_host(path.format(tmp_path))] == HOSTS
+def file_at(find, path):
+    """The inode that `find` leads to, the errno that it meets, or None if it cannot tell."""
+    try:
+        return os.lstat(real).st_ino if (real := find(path)) else None
+    except OSError as error:
+        return -error.errno
+
+
+def test_it_finds_the_file_that_a_walk_finds(places, tmp_path):
+    paths = [f"{tmp_path}/{'/'.join(names)}" for names in product(NAMES, repeat=3)]
+    quick = {path: file_at(places.real_name, os.fsencode(path)) for path in paths * 2}
+    told = {path: found for path, found in quick.items() if found and not path.endswith("/")}
+    assert len(told) > len(paths) / 2
+    assert told == {p: file_at(lambda p: places.resolve(p, follow=False).real, p) for p in told}
+
+
+@pytest.mark.parametrize("path", [b"plain", b"/proc/1", b"/proc/self/fd/0", b"/proc/sys/net/core"])
+def test_it_leaves_to_a_walk_what_depends_on_the_caller_or_needs_a_note(places, path):
+    assert not places.real_name(path)
 
 
 def test_a_later_mount_is_seen(places, tmp_path):
-    assert places.leads_to_host(f"{tmp_path}/missing/file")
-    places.mount(f"{tmp_path}/missing", f"{tmp_path}/real")
-    assert not places.leads_to_host(f"{tmp_path}/missing/file")
+    file = bytes(tmp_path / "plain/missing/file")
+    assert places.real_name(file) == file
+    places.mount(f"{tmp_path}/plain/missing", f"{tmp_path}/real")
+    assert places.real_name(file) == bytes(tmp_path / "real/file")

@@ -143,7 +143,7 @@ class Supervisor:
         self._poll = select.poll()
         self._when_readable: dict[int, Callable[[], object]] = {}
         self._commands: dict[int, CommandStreams] = {}
-        self.traps = Dispatcher(self._watch)
+        self.traps = Dispatcher()
         self._view: View | TrappedRoot
         layout = self._layout = orders.layout
         self._restarts = Restarts(in_every_program=bool(layout and layout.trapped_in))
@@ -180,7 +180,7 @@ class Supervisor:
             self._watch(file, self._halt)
         with suppress(EOFError, BrokenPipeError):
             while True:
-                for file, _ in self._poll.poll():
+                for file, _ in self.traps.serve_during(self._poll.poll):
                     self._when_readable[file]()
         self.traps.take_stock()
 

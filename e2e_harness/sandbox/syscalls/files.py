@@ -33,17 +33,16 @@ from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _UNNAMED = os.O_TMPFILE & ~os.O_DIRECTORY
 _REMOVE_FOLDER = 0x200
-_STAT_FLAGS = {"newfstatat": 3, "statx": 2}  # the position of that argument
 # These uses act on a name in a folder, so a slash after it does not make them follow a link.
 _OF_A_NAME = (Use.CREATE, Use.MOVE, Use.REPLACE, Use.REMOVE)
 
 
 class Files(RootTrap):
-    def __init__(self, root: TrappedRoot, uid: int, gid: int) -> None:
+    def __init__(self, root: TrappedRoot, status: FileStatus, uid: int, gid: int) -> None:
         super().__init__(root)
         self._owners = uid, gid
         self._changes = root.changes
-        self._status = FileStatus(root, uid, gid)
+        self._status = status
         self._programs = Programs(root.places)
         by_use: dict[Use, Callable[[Trapped, GivenPath], bool]] = {
             Use.OPEN: self._open,
@@ -65,8 +64,6 @@ class Files(RootTrap):
         self._status.machine_changed()
 
     def handle(self, call: Trapped) -> bool:
-        if call.name in _STAT_FLAGS and self._stat_quickly(call):
-            return True
         if call.name == "execveat" and self._programs.is_redirected(call):
             return False
         if handler := self._handlers[call.name]:
@@ -94,39 +91,22 @@ class Files(RootTrap):
             raise error(errno.EINVAL)
         return place
 
-    def _stat_quickly(self, call: Trapped) -> bool:
-        """Most trapped calls ask about an open file or one of the host's, and need no walk."""
-        arguments = call.arguments
-        if not arguments[1]:
-            return False
-        if text := call.text(arguments[1]):
-            if not self._places.leads_to_host(text):
-                return False
-            if failure := self._status.answer(call, text, follow=False):
-                call.fail(failure)
-            return True
-        if not arguments[_STAT_FLAGS[call.name]] & AT_EMPTY_PATH:
-            return False
-        return not self._status.answer(call, call.file(0), follow=True)
-
     def _stat(self, call: Trapped, given: GivenPath) -> bool:
         if given.text:
-            failure = self._status.answer(call, self._find(call, given).real, follow=given.follows)
+            real = os.fsencode(self._find(call, given).real)
+            failure = self._status.answer(call, real, follow=given.follows)
         else:
             _check_may_be_empty(call, given)
-            failure = self._status.answer(call, given.start, follow=True) and errno.EBADF
+            failure = self._status.answer(call, given.start.encode(), follow=True) and errno.EBADF
         if failure:
             call.fail(failure)
         return True
 
     def _open(self, call: Trapped, given: GivenPath) -> bool:
         flags, mode = open_flags(call)
-        writes = flags & (_WRITING | os.O_CREAT) and not flags & os.O_PATH
-        if not writes and self._places.leads_to_host(given.text):
-            return False
         place = self._find(call, given)
         self._root.hosts_own.add_file(place.real)
-        if writes:
+        if flags & (_WRITING | os.O_CREAT) and not flags & os.O_PATH:
             place, flags = self._for_writing(place, flags)
         if place.is_direct:
             return False

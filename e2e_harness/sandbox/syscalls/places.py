@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from e2e_harness.base.paths import is_within
 from e2e_harness.sandbox.syscalls.family import is_in_scenario
+from e2e_harness.sandbox.traps.path_calls import PATH_MAX
 
 _MOST_LINKS = 40
-_LONGEST_QUICK_PATH = 512  # which bounds the recursion of `leads_to_host`
+DEEPEST_WALK = (_MOST_LINKS + 2) * PATH_MAX  # in nested calls: two for each name
+_NOT_NAMES = ("", ".", "..")
 # Links that the kernel follows to an open file, whatever their text says.
 _MAGIC_LINK = re.compile(r"/proc/\d+(/task/\d+)?/(fd/\d+|cwd|root|exe)")
 
@@ -58,14 +60,16 @@ class PlaceTable:
         self._origins: dict[str, str] = {}  # real folder: its path in the scenario
         self._real_folders: tuple[str, ...] = ()
         self._folders: dict[tuple[Place, str], Place] = {}  # by the start and the text
-        self._host_files: set[str] = set()  # see `leads_to_host`
+        self._on_host: set[str] = set()  # the paths for which `_is_on_host` was true
+        self._plain_folders: set[bytes] = set()  # those of them that hold no mount
+        self._real_names: dict[bytes, bytes] = {}  # what `real_name` said outside those
 
     def mount(self, path: str, real: str, access: Access = Access.READ_ONLY) -> None:
         """Show `real` at `path`, in place of all that was there."""
         if os.path.isdir(self.at(path).real):
             self._unmount_below(path)
             self.forget()
-        self._host_files.clear()
+        self._forget_names()
         folder, name = os.path.split(path)
         self._mounts[path] = Place(path, real, access)
         self._mounted_in.setdefault(folder, set()).add(name)
@@ -90,7 +94,7 @@ class PlaceTable:
     def forget(self) -> None:
         """Call this when a folder or a link may have been moved or removed."""
         self._folders.clear()
-        self._host_files.clear()
+        self._forget_names()
 
     def add_origin(self, real: str, path: str) -> None:
         """Say that what lies in the folder `real` is known in the scenario below `path`."""
@@ -133,26 +137,14 @@ class PlaceTable:
             start = start._replace(by_detour=True)
         return self._walk(start or self._mounts["/"], text.rstrip("/") or "/", follow, thread, 0)
 
-    def leads_to_host(self, text: str) -> bool:
-        """Whether the path passes no link and no mount, so that the kernel may read it.
+    def real_name(self, text: bytes) -> bytes:
+        """The real path for an absolute one, with a link at its end left unfollowed.
 
-        It is much quicker than `resolve`. Nothing need exist there, not even the folder.
+        It is much quicker than `resolve`, but is empty where only that can tell.
         """
-        if text in self._host_files:
-            return True
-        folder, slash, name = text.rpartition("/")
-        if not slash or name in ("", ".", "..") or len(text) > _LONGEST_QUICK_PATH:
-            return False
-        if text in self._mounts or text == "/proc" or text.startswith(self._real_folders):
-            return False
-        if folder and not self.leads_to_host(folder):
-            return False
-        try:
-            os.readlink(text)
-        except OSError:
-            self._host_files.add(text)
-            return True
-        return False
+        if text.rpartition(b"/")[0] in self._plain_folders:
+            return text
+        return self._real_names.get(text) or self._learn(text)
 
     def is_mixed(self, path: str) -> bool:
         """Whether this folder holds other names than its real one."""
@@ -176,6 +168,38 @@ class PlaceTable:
         elif is_process and not is_in_scenario(int(name)):
             real = self._nowhere
         return Place(path, real, access, by_detour, personal or is_process)
+
+    def _forget_names(self) -> None:
+        self._on_host.clear()
+        self._plain_folders.clear()
+        self._real_names.clear()
+
+    def _learn(self, text: bytes) -> bytes:
+        path = os.fsdecode(text)
+        folder, _, name = path.rpartition("/")
+        if path[:1] != "/" or name in _NOT_NAMES or len(text) >= PATH_MAX:
+            return b""
+        if self._is_on_host(folder) and not self.is_mixed(folder):
+            self._plain_folders.add(text.rpartition(b"/")[0])
+            return text
+        place = self.resolve(path, follow=False)
+        if place.personal or place.real.startswith("/proc/"):
+            return b""
+        return self._real_names.setdefault(text, os.fsencode(place.real))
+
+    def _is_on_host(self, path: str) -> bool:
+        """Whether the path passes no link and no mount. Nothing need exist there."""
+        if path in self._on_host:
+            return True
+        folder, _, name = path.rpartition("/")
+        if name in _NOT_NAMES or path in self._mounts:
+            return False
+        if path == "/proc" or path.startswith(self._real_folders):
+            return False
+        if (folder and not self._is_on_host(folder)) or os.path.islink(path):
+            return False
+        self._on_host.add(path)
+        return True
 
     def _walk(self, start: Place, text: str, follow: bool, thread: int, links: int) -> Place:
         if text[0] == "/":

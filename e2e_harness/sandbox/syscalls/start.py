@@ -2,6 +2,7 @@
 
 import gc
 import resource
+import sys
 from typing import NamedTuple
 
 from e2e_harness.base import linux
@@ -9,10 +10,13 @@ from e2e_harness.base.errors import Unsupported
 from e2e_harness.sandbox.root.layout import Layout
 from e2e_harness.sandbox.syscalls.files import Files
 from e2e_harness.sandbox.syscalls.folders import Folders
+from e2e_harness.sandbox.syscalls.places import DEEPEST_WALK
 from e2e_harness.sandbox.syscalls.ports import Ports
 from e2e_harness.sandbox.syscalls.processes import Processes
+from e2e_harness.sandbox.syscalls.quick import QuickOpens, QuickStats
 from e2e_harness.sandbox.syscalls.root import TrappedRoot, mirror_in
 from e2e_harness.sandbox.syscalls.sockets import Sockets
+from e2e_harness.sandbox.syscalls.status import FileStatus
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.read_faults import ReadFaults
 
@@ -28,6 +32,7 @@ def show_by_traps(layout: Layout, folder: str) -> Shown:
     linux.drop_capabilities()  # we act for the programs, so what is denied to them must be to us
     linux.prctl(linux.PR_SET_DUMPABLE, 1)  # or a command could not be read before its exec
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the kernel would dump into the real folder
+    sys.setrecursionlimit(DEEPEST_WALK)
     gc.freeze()  # what the fork inherited must never be finalised,
     gc.enable()  # but the garbage of millions of calls must be
     faults, ports, ids = ReadFaults(mirror_in(folder)), Ports(), (layout.uid, layout.gid)
@@ -35,5 +40,7 @@ def show_by_traps(layout: Layout, folder: str) -> Shown:
         root = TrappedRoot(layout, folder, faults.add_without_mounts)
     except OSError as error:
         raise Unsupported(f"cannot lay this machine over the host: {error}") from None
-    traps = [Files(root, *ids), Folders(root), Processes(root, *ids), Sockets(root, ports), faults]
+    status = FileStatus(root, *ids)
+    traps = [QuickStats(root, status), QuickOpens(root), Files(root, status, *ids), Folders(root)]
+    traps += [Processes(root, *ids), Sockets(root, ports), faults]
     return Shown(root, ports, traps)

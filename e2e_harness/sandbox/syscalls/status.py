@@ -1,37 +1,36 @@
 """Answer stat(2) in all its forms, with the machine's user as the owner and with true devices."""
 
 import ctypes
+import errno
 import os
 import stat
 import struct
-from typing import NamedTuple
 
 from e2e_harness.machine.running import observed_in
 from e2e_harness.sandbox.syscalls.root import DEVICE_BYTES, TrappedRoot
 from e2e_harness.sandbox.traps.call_numbers import column, number_of
 from e2e_harness.sandbox.traps.path_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
-from e2e_harness.sandbox.traps.seccomp import ENCODING, Trapped
+from e2e_harness.sandbox.traps.seccomp import Buffer, Trapped
 
 _NOBODY = 65534
+_STATX_TYPE = 1
 _RESULT_ARGUMENT = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx": 4}
 _OWNERS, _MODE, _NUMBER = struct.Struct("=II"), struct.Struct("=H"), struct.Struct("=Q")
 
 _system_call = ctypes.CDLL(None, use_errno=True).syscall
 
 
-class _Offsets(NamedTuple):
-    """Where a structure keeps the fields that we change."""
+class _Structure(Buffer):
+    """One of the kernel's, with the offsets of the fields that we change."""
 
-    end: int
-    inode: int
-    size: int
-    mode: int
-    owners: int
-    device: int
+    def __init__(self, end: int, inode: int, size: int, mode: int, owners: int, device: int):
+        super().__init__(end)
+        self.inode, self.file_size, self.mode, self.owners = inode, size, mode, owners
+        self.device = device
 
 
-_STAT = (_Offsets(144, 8, 48, 24, 28, 40), _Offsets(128, 8, 48, 16, 24, 32))  # for each processor
-_STATX = _Offsets(256, 32, 40, 28, 20, 128)
+_STAT = ((144, 8, 48, 24, 28, 40), (128, 8, 48, 16, 24, 32))  # for each processor
+_STATX = (256, 32, 40, 28, 20, 128)
 
 
 class FileStatus:
@@ -39,46 +38,49 @@ class FileStatus:
         self._root = root
         self._users = {uid: _NOBODY, os.geteuid(): uid}
         self._groups = {gid: _NOBODY, os.getegid(): gid}
-        self._found = bytearray(_STATX.end)
-        self._buffer = ctypes.byref(ctypes.c_char.from_buffer(self._found))
-        self._stat, self._numbers = _STAT[column()], (number_of("newfstatat"), number_of("statx"))
+        self._stat, self._statx = _Structure(*_STAT[column()]), _Structure(*_STATX)
+        self._stat_number, self._statx_number = number_of("newfstatat"), number_of("statx")
         self._devices: dict[str, tuple[int, int]] | None = None  # path: major and minor
 
     def machine_changed(self) -> None:
         self._devices = None
 
-    def answer(self, call: Trapped, real: str, *, follow: bool) -> int:
-        """Answer with the status of the file `real`, or else return the errno that it gives."""
-        found, flags = self._found, 0 if follow else AT_SYMLINK_NOFOLLOW
-        path = real.encode(ENCODING, "surrogateescape")
-        rest: tuple[object, ...]
+    def answer(self, call: Trapped, real: bytes, *, follow: bool, of_link: bool = True) -> int:
+        """Answer with the status of the file `real`, or else return the errno that it gives.
+
+        Unless `of_link`, a link that is not followed gives ELOOP.
+        """
+        flags = 0 if follow else AT_SYMLINK_NOFOLLOW
         if call.name == "statx":
-            offsets, rest = _STATX, (flags, call.integer(3), self._buffer)
+            found, fields = self._statx, call.integer(3) | _STATX_TYPE
+            failed = _system_call(self._statx_number, AT_FDCWD, real, flags, fields, found.in_c)
         else:
-            offsets, rest = self._stat, (self._buffer, flags)
-        if _system_call(self._numbers[offsets is _STATX], AT_FDCWD, path, *rest):
+            found = self._stat
+            failed = _system_call(self._stat_number, AT_FDCWD, real, found.in_c, flags)
+        if failed:
             return ctypes.get_errno()
-        user, group = _OWNERS.unpack_from(found, offsets.owners)
-        owners = self._users.get(user, user), self._groups.get(group, group)
-        _OWNERS.pack_into(found, offsets.owners, *owners)
-        if _NUMBER.unpack_from(found, offsets.size)[0] == DEVICE_BYTES:
-            self._make_device(offsets)
-        call.write(call.arguments[_RESULT_ARGUMENT[call.name]], found[: offsets.end])
+        if not of_link and stat.S_ISLNK(_MODE.unpack_from(found.bytes, found.mode)[0]):
+            return errno.ELOOP
+        user, group = _OWNERS.unpack_from(found.bytes, found.owners)
+        user, group = self._users.get(user, user), self._groups.get(group, group)
+        _OWNERS.pack_into(found.bytes, found.owners, user, group)
+        if _NUMBER.unpack_from(found.bytes, found.file_size)[0] == DEVICE_BYTES:
+            self._make_device(found)
+        call.write_from(found, call.arguments[_RESULT_ARGUMENT[call.name]])
         call.finish(0)
         return 0
 
-    def _make_device(self, offsets: _Offsets) -> None:
-        found = self._found
-        if not (path := self._root.devices.get(_NUMBER.unpack_from(found, offsets.inode)[0])):
+    def _make_device(self, found: _Structure) -> None:
+        if not (path := self._root.devices.get(_NUMBER.unpack_from(found.bytes, found.inode)[0])):
             return
         if self._devices is None:
             nodes = observed_in(self._root.mirror).nodes.values()
             self._devices = {node.path: (node.major, node.minor) for node in nodes}
         major, minor = self._devices.get(path, (0, 0))
-        mode = stat.S_IMODE(_MODE.unpack_from(found, offsets.mode)[0])
-        _MODE.pack_into(found, offsets.mode, stat.S_IFCHR | mode)
-        _NUMBER.pack_into(found, offsets.size, 0)
-        if offsets is _STATX:
-            struct.pack_into("=II", found, offsets.device, major, minor)
+        mode = stat.S_IMODE(_MODE.unpack_from(found.bytes, found.mode)[0])
+        _MODE.pack_into(found.bytes, found.mode, stat.S_IFCHR | mode)
+        _NUMBER.pack_into(found.bytes, found.file_size, 0)
+        if found is self._statx:
+            struct.pack_into("=II", found.bytes, found.device, major, minor)
         else:
-            _NUMBER.pack_into(found, offsets.device, os.makedev(major, minor))
+            _NUMBER.pack_into(found.bytes, found.device, os.makedev(major, minor))

@@ -1,16 +1,19 @@
 """What a trap is, and the one filter that passes each trapped call to the traps that want it."""
 
 import _thread
-import os
-import select
+import errno
 import signal
 from _queue import SimpleQueue
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.sandbox.traps import seccomp
+
+_Result = TypeVar("_Result")
 
 
 class Trap(ABC):
@@ -36,13 +39,16 @@ class Trap(ABC):
 
 
 class Dispatcher:
-    """Serves all traps. The caller's `watch(file, serve)` calls `serve` when `file` is readable."""
+    """Serves all traps, one call at a time, and only while its maker is in `serve_during`."""
 
-    def __init__(self, watch: Callable[[int, Callable[[], object]], None]) -> None:
+    def __init__(self) -> None:
         self.notes: list[str] = []
         self.inside: Callable[[str], str] = str  # see `Trapped`; in namespaces no path differs
-        self._watch = watch
-        self._by_name: dict[str, list[tuple[Trap, seccomp.Wanted]]] = {}
+        self._turn = _thread.allocate_lock()
+        self._turn.acquire()
+        self._broken: Exception | None = None
+        # Each handler comes with the forms of the call that it wants, or with none for all.
+        self._by_name: dict[str, list[tuple[Trap, list[seccomp.Wanted]]]] = {}
         self._wanted: dict[Trap, set[seccomp.Wanted]] = {}
         self._thread: _FilteredThread | None = None
 
@@ -63,18 +69,20 @@ class Dispatcher:
         if wanted == self._wanted:
             return
         try:
-            thread = _FilteredThread(set().union(*wanted.values()), self._serve)
+            thread = _FilteredThread(set().union(*wanted.values()))
         except Unsupported as reason:
             notes = (handler.do_without(reason) for handler in wanted if wanted[handler])
             self.notes = list(filter(None, notes))
         else:
             self._thread = thread
-            self._watch(thread.listener, partial(self._serve, thread.listener))
+            _thread.start_new_thread(self._serve, (thread.listener,))
         self._wanted = wanted
         self._by_name = {}
         for handler, calls in wanted.items():
-            for each in calls:
-                self._by_name.setdefault(each.name, []).append((handler, each))
+            for name in {each.name for each in calls}:
+                is_always = seccomp.Wanted(name) in calls
+                only = [] if is_always else [each for each in calls if each.name == name]
+                self._by_name.setdefault(name, []).append((handler, only))
 
     def take_stock(self) -> None:
         for handler in self._wanted:
@@ -82,49 +90,63 @@ class Dispatcher:
 
     def under_filter(self, spawn: Callable[[], int]) -> int:
         """Call `spawn` so that the process which it starts inherits the filter."""
-        return self._thread.call(spawn) if self._thread else spawn()
+        return self.serve_during(partial(self._thread.call, spawn)) if self._thread else spawn()
+
+    def serve_during(self, wait: Callable[[], _Result]) -> _Result:
+        """Let the handlers run until `wait` returns. If one of them broke, raise its error."""
+        self._turn.release()
+        try:
+            result = wait()
+        finally:
+            self._turn.acquire()
+        if self._broken:
+            raise RuntimeError("a trap could not answer a call") from self._broken
+        return result
 
     def _serve(self, listener: int) -> None:
-        if call := seccomp.next_call(listener, self.inside):
-            asked = None
-            for handler, wanted in self._by_name[call.name]:
-                if handler is not asked and (not wanted.mask or wanted.matches(call)):
-                    if handler.answer(call):
-                        return
-                    asked = handler
-            call.leave_to_kernel()
+        """Runs on a thread of its own, since waiting in poll(2) would slow each call by a tenth."""
+        _ignore_ended_children()
+        while True:
+            call = seccomp.next_call(listener, self.inside)
+            with self._turn:
+                try:
+                    for handler, only in self._by_name[call.name]:
+                        if (not only or call.is_among(only)) and handler.answer(call):
+                            break
+                    else:
+                        call.leave_to_kernel()
+                except Exception as error:
+                    self._broken = self._broken or error
+                    with suppress(OSError):  # it has its answer already
+                        call.fail(errno.EIO)
 
 
 class _FilteredThread:
     """A thread that holds the filter, so that the rest of the supervisor is spared it."""
 
-    def __init__(self, wanted: set[seccomp.Wanted], serve: Callable[[int], None]) -> None:
-        self._serve = serve
+    def __init__(self, wanted: set[seccomp.Wanted]) -> None:
         self._work: SimpleQueue[Callable[[], int]] = SimpleQueue()
-        self._outcome: int | Exception = 0
-        self._done, self._tell_done = os.pipe()
-        self._poll = select.poll()
-        self._poll.register(self._done, select.POLLIN)
+        self._outcomes: SimpleQueue[int | Exception] = SimpleQueue()
         _thread.start_new_thread(self._run, ())
         self.listener = self.call(lambda: seccomp.trap(wanted))
         seccomp.wake_quickly(self.listener)
-        self._poll.register(self.listener, select.POLLIN)
 
     def call(self, work: Callable[[], int]) -> int:
-        """Do the work on the thread. Its own trapped calls, such as an exec, are served here."""
+        """Do the work on the thread."""
         self._work.put(work)
-        while self._done not in dict(self._poll.poll()):
-            self._serve(self.listener)
-        os.read(self._done, 1)
-        if isinstance(self._outcome, Exception):
-            raise self._outcome
-        return self._outcome
+        if isinstance(outcome := self._outcomes.get(), Exception):
+            raise outcome
+        return outcome
 
     def _run(self) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])  # it would interrupt our calls
+        _ignore_ended_children()
         while True:
             try:
-                self._outcome = self._work.get()()
+                self._outcomes.put(self._work.get()())
             except Exception as error:
-                self._outcome = error
-            os.write(self._tell_done, b"!")
+                self._outcomes.put(error)
+
+
+def _ignore_ended_children() -> None:
+    """Leave SIGCHLD to the main thread. It would interrupt this thread's calls."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])

@@ -1,11 +1,13 @@
 """The system calls that take a path, what each does to it, and how to read their arguments."""
 
+import errno
 import os
 from enum import Enum, auto
 from typing import NamedTuple
 
 from e2e_harness.sandbox.traps.seccomp import Trapped
 
+PATH_MAX = 4096  # bytes, with the NUL
 AT_FDCWD = -100
 AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x400, 0x1000
 _IN_DONT_FOLLOW = 0x02000000
@@ -127,7 +129,10 @@ def open_flags(call: Trapped) -> tuple[int, int]:
 def given_path(call: Trapped, argument: PathArgument) -> GivenPath:
     use, position, start, follows, flags_position, reverser = argument
     address = 0 if position is None else call.arguments[position]
-    text = call.text(address) if address or start is None else ""
+    raw = call.raw_text(address) if address or start is None else b""
+    if len(raw) >= PATH_MAX:
+        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+    text = os.fsdecode(raw)
     if flags_position is not None:
         flags = call.arguments[flags_position]
         if flags & reverser or (flags & _ONLY_NEW == _ONLY_NEW and use is Use.OPEN):

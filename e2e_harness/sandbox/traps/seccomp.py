@@ -5,7 +5,6 @@ import errno
 import fcntl
 import os
 import struct
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -25,7 +24,8 @@ _NEW_LISTENER = 8
 _WAIT_KILLABLE_RECV = 32  # Linux 5.19: a handled signal does not interrupt a call that we hold
 _RECEIVE, _SEND, _ADD_FILE, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _SYNC_WAKE_UP = 1  # Linux 6.6: we and the caller take turns on one CPU, which is twice as quick
-_NOTIFICATION = struct.Struct("=QIIiIQ6Q")
+_CALLER, _CALL_ARGUMENTS = struct.Struct("=QI4xi4xQ"), struct.Struct("=32x6Q")  # in a notification
+_EMPTY_NOTIFICATION = bytearray(_CALL_ARGUMENTS.size)
 _RESPONSE = struct.Struct("=QqiI")
 _NEW_FILE = struct.Struct("=Q4I")
 _CONTINUE = 1
@@ -35,26 +35,34 @@ _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 
-_TEXT_CHUNK = 512
-_PAGE = 4096  # the smallest; a chunk stops at its end, since the next may not be mapped
-_LONGEST_TEXT = 2**17
-ENCODING = sys.getfilesystemencoding()
-_ONE = ctypes.c_ulong(1)
+_PAGE = 4096  # the smallest; a read of a text stops at its end, since the next may not be mapped
+_USUAL_TEXT, _LONGEST_TEXT = 256, 2**17
 _RANGE = struct.Struct("PN")
 _libc = ctypes.CDLL(None, use_errno=True)
 _READ_MEMORY, _WRITE_MEMORY = _libc.process_vm_readv, _libc.process_vm_writev
-# Small copies pass through this, since a new buffer would cost as much as the call. So only the
-# supervisor's main thread may read or write a caller's memory.
-_scratch = bytearray(_TEXT_CHUNK)
-_SCRATCH_ADDRESS = ctypes.addressof(ctypes.c_char.from_buffer(_scratch))
 _LISTENER_IS_TAKEN = (
     "another program holds its only listener. WSL 2 does so for mirrored networking: there, "
     "set networkingMode=NAT in .wslconfig and run `wsl --shutdown`"
 )
 
 
-class Trapped(NamedTuple):
-    """A system call that waits for our answer."""
+class Buffer:
+    """Memory of ours for copies that are made often. A new one would cost as much as the copy."""
+
+    def __init__(self, size: int) -> None:
+        self.bytes = bytearray(size)
+        self.in_c = (ctypes.c_char * size).from_buffer(self.bytes)
+        self.size = size
+        self.range = _RANGE.pack(ctypes.addressof(self.in_c), size)
+
+
+_text = Buffer(_USUAL_TEXT)  # shared, since handlers run one at a time
+
+
+class Trapped:
+    """A system call that waits for our answer. Only `next_call` makes one."""
+
+    __slots__ = ("arguments", "id", "inside", "listener", "name", "next_instruction", "thread")
 
     listener: int
     id: int
@@ -63,6 +71,9 @@ class Trapped(NamedTuple):
     arguments: tuple[int, ...]
     next_instruction: int
     inside: Callable[[str], str]  # turns a path as the supervisor sees it into the caller's
+
+    def is_among(self, calls: Iterable["Wanted"]) -> bool:
+        return any(each.matches(self) for each in calls)
 
     def file(self, argument: int) -> str:
         """A link that leads to the open file whose number is in that argument."""
@@ -78,28 +89,36 @@ class Trapped(NamedTuple):
 
     def read(self, address: int, size: int) -> bytes:
         """Read the caller's memory. A bad address raises EFAULT, as it does in `write`."""
-        ours = ctypes.create_string_buffer(size)
-        self._copy(_READ_MEMORY, ctypes.addressof(ours), address, size)
-        return ours.raw
+        ours, theirs = Buffer(size), _RANGE.pack(address, size)
+        if (copied := _READ_MEMORY(self.thread, ours.range, 1, theirs, 1, 0)) < size:
+            raise _copy_error(copied)
+        return bytes(ours.bytes)
 
     def text(self, address: int) -> str:
+        return os.fsdecode(self.raw_text(address))
+
+    def raw_text(self, address: int) -> bytes:
         """Read a string up to its NUL."""
+        copied = _READ_MEMORY(self.thread, _text.range, 1, _RANGE.pack(address, _USUAL_TEXT), 1, 0)
+        if len(found := _text.in_c.value) < copied:
+            return found
         found = b""
         while len(found) < _LONGEST_TEXT:
-            size = min(_TEXT_CHUNK, _PAGE - address % _PAGE)
-            self._copy(_READ_MEMORY, _SCRATCH_ADDRESS, address, size)
-            if (end := _scratch.find(0, 0, size)) >= 0:
-                return (found + _scratch[:end]).decode(ENCODING, "surrogateescape")
-            found, address = found + _scratch[:size], address + size
+            part, end, _ = self.read(address, _PAGE - address % _PAGE).partition(b"\0")
+            found, address = found + part, address + len(part)
+            if end:
+                return found
         raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
 
-    def write(self, address: int, data: bytes | bytearray) -> None:
-        if (size := len(data)) <= _TEXT_CHUNK:
-            _scratch[:size] = data
-            self._copy(_WRITE_MEMORY, _SCRATCH_ADDRESS, address, size)
-        else:
-            ours = ctypes.create_string_buffer(bytes(data))
-            self._copy(_WRITE_MEMORY, ctypes.addressof(ours), address, size)
+    def write(self, address: int, data: bytes) -> None:
+        ours = Buffer(len(data))
+        ours.bytes[:] = data
+        self.write_from(ours, address)
+
+    def write_from(self, ours: Buffer, address: int) -> None:
+        theirs = _RANGE.pack(address, ours.size)
+        if (copied := _WRITE_MEMORY(self.thread, ours.range, 1, theirs, 1, 0)) < ours.size:
+            raise _copy_error(copied)
 
     def succeed(self, after: float = 0) -> None:
         if after:
@@ -144,11 +163,10 @@ class Trapped(NamedTuple):
         flags = os.O_CLOEXEC if close_on_exec else 0
         fcntl.ioctl(self.listener, _ADD_FILE, _NEW_FILE.pack(self.id, how, file, number, flags))
 
-    def _copy(self, function: Callable[..., int], ours: int, theirs: int, size: int) -> None:
-        local, remote = _RANGE.pack(ours, size), _RANGE.pack(theirs, size)
-        if (copied := function(self.thread, local, _ONE, remote, _ONE, None)) < size:
-            number = ctypes.get_errno() if copied < 0 else errno.EFAULT
-            raise OSError(number, os.strerror(number))
+
+def _copy_error(copied: int) -> OSError:
+    number = ctypes.get_errno() if copied < 0 else errno.EFAULT
+    return OSError(number, os.strerror(number))
 
 
 class Wanted(NamedTuple):
@@ -183,17 +201,19 @@ def wake_quickly(listener: int) -> None:
         fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)
 
 
-def next_call(listener: int, inside: Callable[[str], str]) -> Trapped | None:
-    """The waiting call, or None if its caller has just been killed."""
-    buffer = bytearray(_NOTIFICATION.size)
-    try:
-        fcntl.ioctl(listener, _RECEIVE, buffer)
-    except (FileNotFoundError, InterruptedError):
-        return None
-    fields = _NOTIFICATION.unpack(buffer)
-    call_id, thread, _, number, _, instruction = fields[:6]
-    call = listener, call_id, thread, name_of(number), fields[6:], instruction, inside
-    return tuple.__new__(Trapped, call)  # a named tuple's own constructor is slow
+def next_call(listener: int, inside: Callable[[str], str]) -> Trapped:
+    """Wait for a trapped call."""
+    while True:
+        buffer = _EMPTY_NOTIFICATION.copy()
+        try:
+            fcntl.ioctl(listener, _RECEIVE, buffer)
+        except (FileNotFoundError, InterruptedError):  # its caller has just been killed
+            continue
+        call = Trapped()
+        call.id, call.thread, number, call.next_instruction = _CALLER.unpack_from(buffer)
+        call.arguments = _CALL_ARGUMENTS.unpack(buffer)
+        call.name, call.listener, call.inside = name_of(number), listener, inside
+        return call
 
 
 def proc_fields(path: str) -> dict[str, str]:
