@@ -1,6 +1,7 @@
-"""Write a starter suite that passes: a feature, a step file and e2e-harness.yaml.
+"""Write a starter suite that passes: a feature, a machine, a step file and e2e-harness.yaml.
 
-DIR may be a project that already has other files. No file is ever overwritten.
+It also writes the schemas with which an editor checks the YAML files. DIR may be a project that
+already has other files. No file is ever overwritten.
 
   e2e-harness init e2e && cd e2e && behave
 """
@@ -11,12 +12,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from e2e_harness.base.errors import BadInput, Location
+from e2e_harness.cli.schema import KINDS, schema_text
 
 _STARTER = Path(__file__).with_name("starter")
 _FILES = {
     "e2e-harness.yaml": "settings.yaml",
     "features/gpus.feature": "gpus.feature",
     "features/steps/harness.py": "steps.py.txt",
+    "machines/small-wsl.yaml": "small-wsl.yaml",
 }
 
 
@@ -26,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     files = {args.folder / to: (_STARTER / name).read_bytes() for to, name in _FILES.items()}
+    files |= {args.folder / f".schemas/{kind}.json": schema_text(kind).encode() for kind in KINDS}
     try:
         _write({path: data for path, data in files.items() if _is_missing(path, data)})
     except OSError as error:

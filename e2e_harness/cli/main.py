@@ -25,6 +25,7 @@ COMMANDS = {
         "trace": "list the paths, tools and calls that a command uses on a machine",
         "hunt": "find machines that crash a command, hang it or change its GPU count",
         "doctor": "say what this host allows, and the remedy",
+        "completion": "print the shell code that completes commands and machines",
     },
     "Write and run a suite": {
         "init": "write a starter suite",
@@ -97,6 +98,11 @@ def _drop_unwritten_output() -> None:
 
 
 def _dispatch(argv: list[str]) -> int:
+    commands = {name: does for group in COMMANDS.values() for name, does in group.items()}
+    if not argv and "_ARGCOMPLETE" in os.environ:  # the shell's code sets it when Tab is pressed
+        from e2e_harness.cli.completion import answer_the_shell
+
+        answer_the_shell(commands)
     if not argv:
         print(_overview(), file=sys.stderr)
         return ExitStatus.BAD_INPUT
@@ -104,9 +110,8 @@ def _dispatch(argv: list[str]) -> int:
     if name in ("-h", "--help", "--version"):
         print(f"e2e-harness {__version__}" if name == "--version" else _overview())
         return ExitStatus.OK
-    names = [name for group in COMMANDS.values() for name in group]
-    if name not in names:
-        raise unknown("command", name, names)
+    if name not in commands:
+        raise unknown("command", name, commands)
     if name == "exec" and rest[1:2] == ["--"] and rest[2:] and not rest[0].startswith("-"):
         return _exec_at_once(rest[0], rest[2:])
     return _run(name, importlib.import_module(f"e2e_harness.cli.{name}"), rest)
@@ -150,6 +155,6 @@ def _run(name: str, command: ModuleType, words: list[str]) -> int:
 def _overview() -> str:
     lines = ["usage: e2e-harness COMMAND [--help] ...", "", str(__doc__)]
     for title, group in COMMANDS.items():
-        lines += ["", f"{title}:", *(f"  {name:<11}{does}" for name, does in group.items())]
+        lines += ["", f"{title}:", *(f"  {name:<12}{does}" for name, does in group.items())]
     lines += ["", "Exit status: 0 fine, 1 a failure or drift, 2 bad input, 5 no scenario ran."]
     return "\n".join(lines)

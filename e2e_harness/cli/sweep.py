@@ -55,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         *("-m", "--machine", "--machines"),
         action="append",
         default=[],
+        metavar="MACHINE",
         help="a catalog name or pattern, a YAML file or a capture; default: the whole catalog",
     )
     add("--skip", action="append", default=[], metavar="MACHINE", help="leave these out")

@@ -1,3 +1,11 @@
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
@@ -30,3 +38,16 @@ def test_init_takes_back_what_it_wrote_if_it_cannot_finish(cli, tmp_path):
     done = cli("init", ".")
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert contents(tmp_path) == before
+
+
+def test_each_yaml_file_names_a_schema_beside_it_that_checks_it(cli, tmp_path):
+    assert cli("init", ".").returncode == 0
+    files = list(tmp_path.rglob("*.yaml"))
+    assert len(files) == 2
+    for file in files:
+        named = re.match(r"# yaml-language-server: \$schema=(\S+)\n", file.read_text())[1]
+        schema = json.loads((file.parent / named).read_text())
+        jsonschema.validate(document := yaml.safe_load(file.read_text()), schema)
+        with pytest.raises(jsonschema.ValidationError, match="formt"):
+            jsonschema.validate(document | {"formt": 1}, schema)
+    assert (tmp_path / ".schemas/lanes.json").read_text() == cli("schema", "lanes").stdout

@@ -23,7 +23,7 @@ Feature: Finding GPUs
     Then it should list 4 agents of "gfx942"
 
   Scenario: WSL has /dev/dxg, and no /dev/kfd
-    Given the simulated machine "wsl2"
+    Given the simulated machine "machines/small-wsl.yaml"
     When I run `ls /dev`
     Then the stdout should contain "dxg"
     And the stdout should not contain "kfd"

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=.schemas/settings.json
 # Settings for this suite. Every key is optional, and paths start from this file.
 format: 1
 
