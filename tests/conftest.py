@@ -1,16 +1,20 @@
 """Fixtures that start the real entry points in a scratch folder."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
+from stat import S_IXOTH
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 SCRIPTS = Path(sys.executable).parent
+NOBODY = 65534
 KEPT_VARIABLES = ("E2E_REQUIRE_PROGRAMS", "E2E_CACHE_DIR")
 
 
@@ -89,6 +93,10 @@ def suite(tmp_path):
     return write
 
 
+def _do_without(reason):
+    (pytest.fail if os.environ.get("E2E_REQUIRE_PROGRAMS") == "1" else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def need_program():
     """The path of an outside program. A missing one is a skip, but in CI a failure."""
@@ -96,11 +104,49 @@ def need_program():
     def find(name):
         path = shutil.which(name)
         if path is None:
-            stop = pytest.fail if os.environ.get("E2E_REQUIRE_PROGRAMS") == "1" else pytest.skip
-            stop(f"{name} is not installed")
+            _do_without(f"{name} is not installed")
         return path
 
     return find
+
+
+@pytest.fixture
+def as_plain_user(repository, need_program):
+    """The words that run a command as `nobody`, who can then read Python and the checkout.
+
+    Where one lies below a closed folder such as /root, a private mount namespace covers that
+    folder with an open one that holds nothing else. Tests that are not root need no words.
+    """
+    if sys.platform != "linux" or os.geteuid():
+        return []
+    needed = sorted({Path(path).resolve() for path in (sys.base_prefix, sys.prefix, repository)})
+    closed = {path: folder for path in needed if (folder := _closed_above(path))}
+    script = [f"exec {fd}< {shlex.quote(str(path))}" for fd, path in enumerate(closed, 3)]
+    for folder in set(closed.values()):
+        script.append(f"mount -t tmpfs -o mode=755 none {shlex.quote(str(folder))}")
+    for fd, path in enumerate(closed, 3):
+        bind = ["mount", "--no-canonicalize", "--rbind", "-o", "X-mount.mkdir"]
+        script += [shlex.join([*bind, f"/proc/self/fd/{fd}", str(path)]), f"exec {fd}<&-"]
+    script.append('cd "$PWD"; exec "$@"')
+    words = [need_program("unshare"), "--mount", "sh", "-ec", "\n".join(script), "sh"]
+    words += [need_program("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    tried = [*words, sys.executable, "-c", "import behave; open('behave.ini')"]
+    if (done := subprocess.run(tried, cwd=repository, capture_output=True, text=True)).returncode:
+        _do_without(f"uid {NOBODY} cannot be given Python and the checkout: {done.stderr}")
+    return words
+
+
+def _closed_above(path):
+    return next((up for up in reversed(path.parents) if not up.stat().st_mode & S_IXOTH), None)
+
+
+@pytest.fixture
+def plain_users_home(as_plain_user):
+    """An empty folder of that user's. tmp_path is closed to other users."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        if as_plain_user:
+            os.chown(home, NOBODY, NOBODY)
+        yield Path(home)
 
 
 @pytest.fixture(scope="session")

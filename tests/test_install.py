@@ -1,4 +1,4 @@
-"""The harness, installed as users install it, far from this checkout."""
+"""The harness, installed as users install it, far from this checkout and without root."""
 
 import json
 import os
@@ -13,11 +13,12 @@ pytestmark = pytest.mark.xdist_group("install")
 MAPPED = ("steps", "fake_tools", "drift", "examples")
 NEW_PACKAGE = "fake_tools/unlisted/__init__.py"
 LINUX_ONLY = ("fcntl", "termios", "pty", "pwd", "grp", "resource", "e2e_harness.base.linux")
+FRAGILE = "import os; print(len(os.listdir('/sys/class/kfd/kfd/topology/nodes')) - 1, 'GPUs')"
 
 
-def run(*argv, cwd, env=None):
+def run(*argv, cwd, env=None, status=0):
     done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True, timeout=400)
-    assert done.returncode == 0, f"{argv}\n{done.stdout}\n{done.stderr}"
+    assert done.returncode == status, f"{argv}\n{done.stdout}\n{done.stderr}"
     return done.stdout
 
 
@@ -86,48 +87,70 @@ for name in {MAPPED + others}:
     assert found == [str(repository / name / "__init__.py") for name in MAPPED]
 
 
+@pytest.fixture
+def home(source, wheel, plain_users_home):
+    """A plain user's folder with the wheel, the repository and a copy of the shipped suite."""
+    folder = plain_users_home
+    shutil.copy(wheel, folder)
+    shutil.copytree(source / ".git", folder / "harness.git")
+    shutil.copytree(source / "features", folder / "shipped/features")
+    for file in ("e2e-harness.yaml", "expectations.toml"):
+        shutil.copy(source / file, folder / "shipped")
+    for path in folder.rglob("*"):
+        os.chown(path, folder.stat().st_uid, folder.stat().st_gid)
+    return folder
+
+
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_a_clean_install_does_the_first_things_that_a_user_tries(route, source, wheel, tmp_path):
-    scripts = tmp_path / "my venv é" / "bin"
-    run(sys.executable, "-m", "venv", "--without-pip", scripts.parent, cwd=tmp_path)
-    what = wheel if route == "wheel" else f"git+{source.as_uri()}"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        scripts / "python",
+def test_a_plain_user_installs_it_and_tries_the_first_things(route, home, wheel, as_plain_user):
+    clean = {"PATH": os.defpath, "HOME": str(home), "LC_ALL": "C"}
+    scripts, work = home / "my venv é" / "bin", home / "suite"
+    harness = scripts / "e2e-harness"
+
+    def user(*argv, cwd=work, env=clean, status=0):
+        return run(*as_plain_user, *argv, cwd=cwd, env=env, status=status)
+
+    assert user("id", "-u", cwd=home) != "0\n"
+    user(sys.executable, "-m", "venv", "--without-pip", scripts.parent, cwd=home)
+    what = home / wheel.name if route == "wheel" else f"git+{(home / 'harness.git').as_uri()}"
+    pip = sys.executable, "-m", "pip", "--python", scripts / "python"
+    own_folders = dict.fromkeys(("HOME", "TMPDIR", "PIP_CACHE_DIR"), str(home))
+    user(
+        *pip,
         "install",
         "-q",
+        "--no-compile",
         what,
-        cwd=tmp_path,
+        "gpustat",
+        cwd=home,
+        env=os.environ | own_folders,
     )
-    clean = {"PATH": os.defpath, "HOME": str(tmp_path), "LC_ALL": "C"}
-    harness, work = scripts / "e2e-harness", tmp_path / "suite"
 
-    run(harness, "init", work, cwd=tmp_path, env=clean)
-    assert " 0 failed" in run(scripts / "behave", cwd=work, env=clean)
-    run(harness, "run", "--out", "out", cwd=work, env=clean)
-    results = json.loads((work / "out/results.json").read_text())["scenarios"]
-    assert "passed" in {result["status"] for result in results}
-    assert (
-        run(harness, "exec", "mi300x-x8", "--", "lspci", "-n", cwd=work, env=clean).count("74a1")
-        == 8
-    )
-    swept = run(
-        harness, "sweep", "--machine", "wsl2,no-gpu", "--", "uname", "-r", cwd=work, env=clean
-    )
+    user(harness, "init", work, cwd=home)
+    assert user(scripts / "behave").endswith("e2e-harness: 4 passed\n")
+    gpus = json.loads(user(harness, "exec", "h100-x8", "--", scripts / "gpustat", "--json"))["gpus"]
+    assert [gpu["name"] for gpu in gpus] == ["NVIDIA H100 80GB HBM3"] * 8
+    hunt = harness, "hunt", "--json", "--trials", "20", "--", scripts / "python", "-Sc", FRAGILE
+    findings = json.loads(user(*hunt, status=1))["findings"]
+    assert any("FileNotFoundError" in each["summary"] for each in findings), findings
+    if route == "wheel":  # the other route installs the same files
+        check_the_other_commands(user, scripts, home)
+
+
+def check_the_other_commands(user, scripts, home):
+    harness = scripts / "e2e-harness"
+    user(harness, "run", "--out", "out")
+    results = json.loads((home / "suite/out/results.json").read_text())["scenarios"]
+    assert [result["status"] for result in results] == ["passed"] * 4
+    assert user(harness, "exec", "mi300x-x8", "--", "lspci", "-n").count("74a1") == 8
+    swept = user(harness, "sweep", "--machine", "wsl2,no-gpu", "--", "uname", "-r")
     assert "microsoft-standard-WSL2" in swept
-
     faulty = "{faults: {/proc/version: EIO}}", "--", "sh", "-c", "! cat /proc/version 2>&1"
-    assert "Input/output error" in run(harness, "exec", *faulty, cwd=work, env=clean)
+    assert "Input/output error" in user(harness, "exec", *faulty)
 
     # The shipped suite finds its example subject in the installation.
-    shutil.copytree(source / "features", tmp_path / "shipped/features")
-    for name in ("e2e-harness.yaml", "expectations.toml"):
-        shutil.copy(source / name, tmp_path / "shipped")
     one = "--tags=@id:serve-vllm-default-on-instinct"
-    assert "1 scenario passed" in run(scripts / "behave", one, cwd=tmp_path / "shipped", env=clean)
+    assert "1 scenario passed" in user(scripts / "behave", one, cwd=home / "shipped")
 
 
 def test_windows_and_macos_lanes_import_nothing_that_only_linux_has(tmp_path):
@@ -142,6 +165,7 @@ def test_windows_and_macos_lanes_import_nothing_that_only_linux_has(tmp_path):
         "versions",
         "doctor",
         "init",
+        "completion",
         "show",
     )
     modules += [f"cli.{name}" for name in commands]
