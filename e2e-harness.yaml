@@ -3,3 +3,4 @@ programs:
   rocm: "${ROCM_CLI:-python:e2e_harness.examples.rocm}"
 subject: {program: rocm, version: rocm --version}
 host_root: {variable: ROCM_CLI_TEST_HOST_ROOT, canary: rocm examine}
+install_programs: .ci/install-programs

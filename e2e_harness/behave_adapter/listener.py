@@ -40,6 +40,7 @@ class Listener:
         self.plan = plan
         self.results: dict[object, Result] = {}
         self.artifacts: Path | None = None
+        self.followers: list[Callable[[Result], None]] = []
         self._runner = runner
         self._supervised = supervised
         self._failed = False
@@ -54,7 +55,8 @@ class Listener:
             return behave_run()
         case = case or Case(id=str(scenario.location), name=scenario.name, error=_UNPLANNED)
         if verdict := _verdict_in_advance(scenario, case):
-            scenario.skip(verdict.reason if verdict.status is Status.SKIPPED else None)
+            scenario.skip()  # given the reason, it would log a warning for each scenario
+            scenario.skip_reason = verdict.reason if verdict.status is Status.SKIPPED else None
             behave_run()
             result = case.result(verdict.status, verdict.reason)
         else:
@@ -64,6 +66,8 @@ class Listener:
                 attempt = Attempt(self._runner, scenario, case, state)
                 verdict, result = attempt.run(behave_run, seconds)
         self.results[case.key] = result
+        for follower in self.followers:
+            follower(result)
         _tell_behave(scenario, verdict)
         self._failed |= verdict.status.is_failure
         internals.set_failed(self._runner.context, self._failed)

@@ -19,7 +19,8 @@ from e2e_harness.behave_adapter.switched_off import refuse_misspelt_hooks
 from e2e_harness.report.results import Result, Status, describe_counts
 from e2e_harness.scenario.verdict import is_bad_input
 
-_PRINTING_FORMATS = {"pretty", "plain", "progress2", "progress3"}  # these show a step's error
+_BRIEF = "e2e-harness-brief"  # the name of brief.Brief, which is imported only if it is chosen
+_PRINTING_FORMATS = {"pretty", "plain", "progress2", "progress3", _BRIEF}  # they show errors
 
 
 def install() -> None:
@@ -48,13 +49,17 @@ def _run_model(runner: ModelRunner, features: list[Feature] | None = None) -> bo
     if runner.config.dry_run:
         return bool(internals.behaves_run_model(runner, features))
     listener = Listener(runner, plan, supervised=False)
+    formats = {formatter.name: formatter for formatter in runner.formatters}
+    if brief := formats.get(_BRIEF):
+        brief.start(len(plan.cases))
+        listener.followers.append(brief.finished)
     failed = bool(internals.behaves_run_model(runner, features) or interrupts.noted)
     results = list(listener.results.values())
     stream = sys.stdout if runner.config.summary else sys.stderr  # or stdout may be all JSON
     with _exiting_on_bad_input():
         print(*_summary(plan, results), sep="\n", file=stream)
     if refusals := dict.fromkeys(each.reason for each in results if is_bad_input(each)):
-        if _PRINTING_FORMATS.isdisjoint(runner.config.format):
+        if _PRINTING_FORMATS.isdisjoint(formats):
             print(*refusals, sep="\n", file=sys.stderr)
         sys.exit(int(ExitStatus.BAD_INPUT))
     if not failed and not any(result.status.ran for result in results):

@@ -32,7 +32,7 @@ from e2e_harness.scenario.case import Case
 from e2e_harness.scenario.subject import ProgramUnderTest
 from e2e_harness.selection.expectations import Expectations, Situation
 from e2e_harness.selection.scopes import TEST_DEVICES
-from e2e_harness.selection.selector import NEEDS_REAL_MODE, Choice, Selector
+from e2e_harness.selection.selector import NEEDS_PROGRAM, NEEDS_REAL_MODE, Choice, Selector
 from e2e_harness.selection.tags import HARDWARE
 
 _NAMED_MACHINE = re.compile(r'the simulated machine "([\w.-]+)"')
@@ -76,7 +76,7 @@ class Plan:
         lines = [f"Subject: {subject}"] if (subject := str(self.subject)) else []
         if isolations:
             lines.append(f"Isolation: {', '.join(sorted(isolations))}")
-        lines += [f"Skipped {count:,}: {reason}" for reason, count in skips.most_common()]
+        lines += _folded(skips, self.settings.install_programs)
         lines += self.selector.remarks_on_tags(self._tags_in_use)
         lines += remarks_on_filters(self._config, self._tags_in_use)
         if NEEDS_REAL_MODE in skips:
@@ -171,6 +171,20 @@ class Plan:
         if catalog_rows.TAG in identity.tags.names and (row := internals.row_id(scenario)):
             words += ["--name", f"@{row} "]  # such rows share a line
         return shlex.join(words)
+
+
+def _folded(skips: Counter[str], install: str | None) -> Iterator[str]:
+    """A line for each reason to skip. Missing programs share one, which their remedy follows."""
+    missing = sorted(reason for reason in skips if reason.startswith(NEEDS_PROGRAM))
+    for reason, count in skips.most_common():
+        if reason not in missing:
+            yield f"Skipped {count:,}: {reason}"
+    if missing:
+        *others, last = (reason.removeprefix(NEEDS_PROGRAM) for reason in missing)
+        names = f"{', '.join(others)} or {last}" if others else last
+        yield f"Skipped {sum(skips[reason] for reason in missing):,}: {NEEDS_PROGRAM}{names}"
+    if missing and install:
+        yield f"To install what is missing, run: {install}"
 
 
 def _settings_for(base: Path) -> Settings:

@@ -52,13 +52,13 @@ class Progress:
             self.say(self._line(result), "red")
         elif result.status.is_failure:
             self.say(self._line(result, with_reason=False), "bold red")
-            self.say(_quoted(result.evidence(_LONGEST_SECTION)) + "\n")
+            self.say(with_margin(result.evidence(_LONGEST_SECTION)) + "\n")
         elif result.flaky or not (self._bar or result.status is Status.NOT_RUN):
             self.say(self._line(result), "yellow")
         for note in result.notes:
             if hash(note) not in self._notes:
                 self._notes.add(hash(note))
-                self.say(f"note from {first_line(result.title)}:\n{_quoted(note)}")
+                self.say(f"note from {first_line(result.title)}:\n{with_margin(note)}")
         self.tick()
 
     def tick(self) -> None:
@@ -95,7 +95,7 @@ def print_verdict(contents: Contents, out: Path, seconds: float | None = None) -
     print(printable("\n".join(lines), sys.stdout), flush=True)
 
 
-def _quoted(text: str) -> str:
+def with_margin(text: str) -> str:
     return "\n".join((_MARGIN + line).rstrip() for line in visible(text).rstrip().split("\n"))
 
 

@@ -35,6 +35,7 @@ REQUIRE_PROGRAMS = "E2E_REQUIRE_PROGRAMS"
 _DEMANDED = ("program", "namespaces", "traps")  # a CI job sets these up, and must not lose them
 SYSTEMS = ("linux", "windows", "macos")
 NEEDS_REAL_MODE = f"needs {HARDWARE}=real"
+NEEDS_PROGRAM = "needs the program "
 GPUS_IMPLIED = {"gpu": 1, "real-gpu": 1, "multi-gpu": 2}
 
 _CHECK_SECONDS = 60
@@ -199,7 +200,7 @@ def _gfx_target(selector: Selector, pattern: str) -> str | None:
 def _program(selector: Selector, name: str) -> str | None:
     declared = selector.settings.programs.get(name)
     path = declared.argv[0] if declared else selector.settings.find_program(name)
-    return None if path and os.path.isfile(path) else f"needs the program {name}"
+    return None if path and os.path.isfile(path) else NEEDS_PROGRAM + name
 
 
 def _unless(met: object, reason: str) -> str | None:
