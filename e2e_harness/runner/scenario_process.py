@@ -23,6 +23,7 @@ from e2e_harness.inputs.located import Node
 from e2e_harness.processes.runs import KEY
 from e2e_harness.processes.trees import reap, signal_name
 from e2e_harness.report.results import Result
+from e2e_harness.runner.learning import LazyWorkWatch
 from e2e_harness.runner.task import Selection, Task, coverage_variables
 from e2e_harness.runner.worker_folder import ScenarioReport, WorkerFolder
 from e2e_harness.selection.gpus import set_variables
@@ -102,10 +103,8 @@ def _live(selection: Selection, task: Task, report_file: Path) -> NoReturn:
     try:
         interruption = _Interruption()
         try:
-            modules = len(sys.modules)
-            result = _run(selection, task)
-            imported = list(sys.modules)[modules:] if len(sys.modules) > modules else []
-            report = ScenarioReport(result, [n for n in imported if n.startswith("e2e_harness.")])
+            watch = LazyWorkWatch()
+            report = ScenarioReport(_run(selection, task), watch.done())
             if os.getpid() == interruption.pid:  # a step that forks must not report twice
                 report_file.write_bytes(pickle.dumps(report))
             status = 0

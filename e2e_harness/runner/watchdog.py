@@ -1,6 +1,5 @@
 """Watch a scenario's process from its worker, and give a result however that process ends."""
 
-import importlib
 import os
 import sys
 import time
@@ -13,6 +12,7 @@ from e2e_harness.processes import leftovers
 from e2e_harness.processes.runs import current_run
 from e2e_harness.processes.trees import adopt_orphans, descendants, end_processes, exit_files
 from e2e_harness.report.results import Result, Status
+from e2e_harness.runner.learning import Learner
 from e2e_harness.runner.scenario_process import Forked, describe_ending, fork, spawn
 from e2e_harness.runner.task import Selection, Task
 from e2e_harness.runner.worker_folder import WorkerFolder
@@ -33,7 +33,7 @@ class Watchdog:
         self._fork = forks
         self._run = current_run()
         self._folder = WorkerFolder(self._run.folder)
-        self._imported: set[str] = set()
+        self._learner = Learner()
         self._spared = descendants(os.getpid())  # what the suite's modules started on import
         adopt_orphans()
 
@@ -57,7 +57,7 @@ class Watchdog:
             notes.append(f"The disk of {self._run.folder} is full. Free some space, or set TMPDIR.")
         self._folder.clear()
         if report and self._fork:
-            self._import_ahead(report.imported)
+            self._learner.learn(report.lazy_work)
         return replace(
             result,
             started=started,
@@ -65,16 +65,6 @@ class Watchdog:
             output="\n".join(filter(None, output)),
             notes=(*result.notes, *notes),
         )
-
-    def _import_ahead(self, names: list[str]) -> None:
-        """Make the harness's lazy imports that a second scenario has needed, for later forks.
-
-        The suite's own are left alone: one may start a GPU runtime, which no fork survives.
-        """
-        for name in names:
-            if name in self._imported:
-                importlib.import_module(name)
-        self._imported.update(names)
 
     def _watch(self, child: Forked | Popen[bytes], deadline: float) -> Status | None:
         """Wait for the child to end. If it has to be ended instead, return the verdict on it."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from e2e_harness.base.folders import remove_tree
 from e2e_harness.host.spool import Spool
 from e2e_harness.report.results import Result
+from e2e_harness.runner.learning import LazyWork
 
 _OUTPUT = "output"
 _MOST_SALVAGED = 4
@@ -63,7 +64,7 @@ class ScenarioReport(NamedTuple):
     """What a scenario's process leaves for its worker."""
 
     result: Result
-    imported: list[str]
+    lazy_work: list[LazyWork]
 
 
 class WorkerFolder:

@@ -33,6 +33,9 @@ class View(MountEditor):
             return
         if self._new_in_sys and not _is_plain(entry) and entry.path.startswith("/sys/"):
             self._seal()  # or what is mounted from those folders would stay writable
+        if tree and entry.read_fault and _is_file_in_sys(entry):  # a withheld GPU has hundreds
+            linux.bind(self._failing_file(entry.path, entry.read_fault, self.host), entry.path)
+            return
         path = _through_links(entry.path)
         if self._has_disk and nearest(ROOTS_FOLDERS, path):
             entry = as_roots(entry)
@@ -174,6 +177,12 @@ def _is_plain(entry: Entry) -> bool:
     """Whether writing it is all that it takes."""
     is_special = entry.read_fault or entry.exclusive or not (entry.mode or entry.kind is Kind.LINK)
     return entry.kind in (Kind.FILE, Kind.DIR, Kind.LINK) and not is_special
+
+
+def _is_file_in_sys(entry: Entry) -> bool:
+    """At boot all of /sys is the machine's own, so no link of the host's leads to such a file."""
+    is_file = entry.kind is Kind.FILE and entry.path.startswith("/sys/")
+    return is_file and is_a(entry.path, stat.S_ISREG)
 
 
 def _may_open(device: Entry) -> bool:
