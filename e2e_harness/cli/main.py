@@ -74,7 +74,7 @@ def _reporting_errors(argv: Sequence[str] | None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv), argv is None)
         sys.stdout.flush()
     except HarnessError as error:
         print(error, file=sys.stderr)
@@ -97,7 +97,7 @@ def _drop_unwritten_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _dispatch(argv: list[str]) -> int:
+def _dispatch(argv: list[str], is_whole_process: bool) -> int:
     commands = {name: does for group in COMMANDS.values() for name, does in group.items()}
     if not argv and "_ARGCOMPLETE" in os.environ:  # the shell's code sets it when Tab is pressed
         from e2e_harness.cli.completion import answer_the_shell
@@ -113,13 +113,17 @@ def _dispatch(argv: list[str]) -> int:
     if name not in commands:
         raise unknown("command", name, commands)
     if name == "exec" and rest[1:2] == ["--"] and rest[2:] and not rest[0].startswith("-"):
-        return _exec_at_once(rest[0], rest[2:])
+        return _exec_at_once(rest[0], rest[2:], is_whole_process)
     return _run(name, importlib.import_module(f"e2e_harness.cli.{name}"), rest)
 
 
-def _exec_at_once(machine: str, command: list[str]) -> int:
+def _exec_at_once(machine: str, command: list[str], is_whole_process: bool) -> int:
     """Run `exec MACHINE -- COMMAND` without argparse, which would add a tenth to its time."""
     gc.disable()
+    if is_whole_process and sys.platform == "linux" and not os.environ.get("E2E_ISOLATION"):
+        from e2e_harness.sandbox.supervisor.starting import start_spare
+
+        start_spare()
     from e2e_harness.cli.exec import run_attached
 
     try:

@@ -4,7 +4,6 @@ import os
 import select
 import stat
 import sys
-import threading
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -38,6 +37,8 @@ class StderrWatch:
         """Call this after the machine has booted, which is slower beside a thread."""
         if not stat.S_ISFIFO(os.fstat(_STDERR).st_mode):
             return
+        import threading
+
         original, (reading, writing) = os.dup(_STDERR), os.pipe()
         relay = threading.Thread(target=self._relay, args=(reading, original), daemon=True)
         start_deaf(relay.start)

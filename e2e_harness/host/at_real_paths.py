@@ -12,23 +12,25 @@ from pathlib import Path
 import e2e_harness
 from e2e_harness.base.errors import BadInput
 from e2e_harness.base.paths import is_within
+from e2e_harness.host.overlays import make_overlays
 from e2e_harness.host.simulated import SimulatedHost
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.running import STATE
 from e2e_harness.machine.vendor import driver_libraries
 from e2e_harness.sandbox.launch import Launch
+from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.root.layout import (
     HOST_DEVICES,
     OWN,
     Layout,
+    Overlay,
     in_sysfs,
     is_host_gpu_software,
     on_this_host,
     without_per_process,
 )
 from e2e_harness.sandbox.root.readable import paths_to_show
-from e2e_harness.sandbox.traps.execs import Watched
 
 
 class RealPathsHost(SimulatedHost):
@@ -133,6 +135,10 @@ class RealPathsHost(SimulatedHost):
             places[path] = folder / f"scratch{number}"
             places[path].mkdir()
         return {path: str(source) for path, source in places.items()}
+
+    def _overlays(self) -> list[Overlay]:
+        asked, caches = self.settings.overlay, self._toolchains.caches
+        return make_overlays(asked, caches, self._image.tree, self._folder.path)
 
     def _needed(self) -> dict[str, str]:
         """List the host's paths that the harness, the suite, the subject and the caller need."""

@@ -18,9 +18,9 @@ from e2e_harness.machine import running
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.sandbox.isolation import HOST_ROOT
 from e2e_harness.sandbox.launch import Launch
+from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.root import host_root
 from e2e_harness.sandbox.supervisor.client import Supervised
-from e2e_harness.sandbox.traps.execs import Watched
 
 _CANARY_SECONDS = 60
 
@@ -71,11 +71,13 @@ class HostRootHost(SimulatedHost):
         searched = [root + running.LIBRARY_PATH, self.env.get("LD_LIBRARY_PATH")]
         self.add_env({"LD_LIBRARY_PATH": ":".join(filter(None, searched))})
         self._first_env = dict(self.env)
+        libraries = self._library_orders(self._address, root, str(self.state))
         # Without its capabilities even root is refused by a denied file, and by the cache.
-        self._sandbox = Supervised(watched=self._watched(), unprivileged=True, attached=attached)
+        self._sandbox = Supervised(
+            watched=self._watched(), libraries=libraries, unprivileged=True, attached=attached
+        )
         self._closing.callback(self._sandbox.close)
         self._notes += self._sandbox.notes
-        self._serve_libraries(self._address, root, str(self.state))
         self._check_canary()
         if (described := Path(root + self._facts.home)).is_dir():
             shutil.copytree(described, self.home, symlinks=True, dirs_exist_ok=True)

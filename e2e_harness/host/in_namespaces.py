@@ -5,11 +5,10 @@ from e2e_harness.host.at_real_paths import RealPathsHost, drivers_on_library_pat
 from e2e_harness.host.image import disk_of
 from e2e_harness.machine.running import LIBRARY_SOCKET, STATE
 from e2e_harness.sandbox.isolation import NAMESPACES
-from e2e_harness.sandbox.root.disk import DiskOrders
+from e2e_harness.sandbox.orders import DiskOrders, Watched
 from e2e_harness.sandbox.root.layout import Layout, on_this_host
 from e2e_harness.sandbox.root.procfs import linked_proc_for
 from e2e_harness.sandbox.supervisor.client import Supervised
-from e2e_harness.sandbox.traps.execs import Watched
 
 
 class NamespacesHost(RealPathsHost):
@@ -24,8 +23,8 @@ class NamespacesHost(RealPathsHost):
         if proc := linked_proc_for(layout.grafts):
             self._closing.callback(proc.release)
             layout = layout._replace(linked_proc=str(proc.folder / "proc"))
-        self._sandbox = Supervised(layout, watched=watched)
-        self._serve_libraries(LIBRARY_SOCKET.encode(), "", STATE)
+        libraries = self._library_orders(LIBRARY_SOCKET.encode(), "", STATE)
+        self._sandbox = Supervised(layout, watched=watched, libraries=libraries)
         if layout.uid == 0:
             self._closing.callback(self._sandbox.close)
             try:

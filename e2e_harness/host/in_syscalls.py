@@ -11,13 +11,13 @@ from e2e_harness.host.command import Command
 from e2e_harness.machine.running import LIBRARY_SOCKET, ROOTS_FOLDERS
 from e2e_harness.sandbox.isolation import SYSCALLS
 from e2e_harness.sandbox.launch import LOOPBACK
+from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.root.layout import Layout, Overlay
 from e2e_harness.sandbox.supervisor.client import Supervised
 from e2e_harness.sandbox.syscalls import start  # noqa: F401 (once, and not in each supervisor)
 from e2e_harness.sandbox.syscalls.hosts_own import HostsOwn
 from e2e_harness.sandbox.syscalls.ports import wait_for_turn
 from e2e_harness.sandbox.syscalls.root import mirror_in
-from e2e_harness.sandbox.traps.execs import Watched
 
 
 class SyscallsHost(RealPathsHost):
@@ -57,9 +57,11 @@ class SyscallsHost(RealPathsHost):
         (folder := self._folder.path / "root").mkdir()
         layout = layout._replace(trapped_in=str(folder))
         watched = watched._replace(root=mirror_in(str(folder)))
-        self._sandbox = Supervised(layout, watched=watched, unprivileged=True, attached=attached)
+        libraries = self._library_orders(LIBRARY_SOCKET.encode(), watched.root, str(self.state))
+        self._sandbox = Supervised(
+            layout, watched=watched, libraries=libraries, unprivileged=True, attached=attached
+        )
         self._closing.callback(self._sandbox.close)
-        self._serve_libraries(LIBRARY_SOCKET.encode(), watched.root, str(self.state))
 
     def _overlays(self) -> list[Overlay]:
         is_root = self._facts.uid == 0

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from e2e_harness.base.errors import BadInput, HarnessError, Unsupported
 from e2e_harness.base.events import LIBRARY_CALL, NO_NUMBERS
 from e2e_harness.base.folders import is_full
-from e2e_harness.base.paths import is_within
 from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
@@ -26,10 +25,9 @@ from e2e_harness.inputs.settings import Settings, search_path
 from e2e_harness.machine.render.entries import Entry
 from e2e_harness.machine.running import BIN, LOGIN_PATH, OBSERVED, observed_in
 from e2e_harness.processes.runs import MARK
-from e2e_harness.sandbox.root.layout import Overlay
+from e2e_harness.sandbox.orders import LibraryOrders
 from e2e_harness.sandbox.root.readable import filtered_path
 from e2e_harness.sandbox.supervisor.client import Supervised
-from e2e_harness.sandbox.supervisor.library_socket import LibraryOrders
 
 if TYPE_CHECKING:
     from threading import Timer
@@ -38,7 +36,6 @@ if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
     from e2e_harness.machine.observed import Observed
 
-_NEVER_OVERLAID = ("/dev", "/proc", "/sys")
 _SHUTDOWN_SECONDS = 2.0  # for which the caller of `reboot` may run on
 
 
@@ -213,7 +210,9 @@ class SimulatedHost(Host):
             self._filter_path_again()
 
     def reproduce(self, command: Command) -> str:
-        machine = _machine_argument(self._spec, self._base, self._changes)
+        from e2e_harness.host.machine_argument import machine_argument
+
+        machine = machine_argument(self._spec, self._base, self._changes)
         start = shlex.join(["e2e-harness", "exec", *self.settings.flags, machine])
         return f"{start} -- {super().reproduce(command)}"
 
@@ -223,9 +222,8 @@ class SimulatedHost(Host):
     @abstractmethod
     def _lay(self, entries: Sequence[Entry]) -> None: ...
 
-    def _serve_libraries(self, address: bytes, tree: str, state: str) -> None:
-        service = "e2e_harness.fake_tools.libraries.service"
-        self._sandbox.ask("serve_libraries", LibraryOrders(service, address, tree, state))
+    def _library_orders(self, address: bytes, tree: str, state: str) -> LibraryOrders:
+        return LibraryOrders("e2e_harness.fake_tools.libraries.service", address, tree, state)
 
     def _set_simulated_env(self, root: str, programs: str, own: Mapping[str, str]) -> None:
         facts = self._facts
@@ -254,29 +252,6 @@ class SimulatedHost(Host):
         ours, path = map(shlex.quote, (self._stand_ins_folder, self._first_env["PATH"]))
         script = f"case :$PATH: in *:{ours}:*) ;; *) export PATH={path};; esac\n"
         (self.state / os.path.basename(LOGIN_PATH)).write_bytes(os.fsencode(script))
-
-    def _overlays(self) -> list[Overlay]:
-        """The settings' overlays and the toolchains' caches, each with a folder for its changes."""
-        asked = [os.path.realpath(path) for path in self.settings.overlay]
-        for path in asked:
-            self._check_overlay(path)
-        overlays = []
-        caches = map(os.path.realpath, self._toolchains.caches)
-        for number, path in enumerate(sorted({*asked, *caches})):
-            (store := self._folder.path / f"overlay{number}").mkdir()
-            overlays.append(Overlay(path, str(store), may_copy=path in asked))
-        return overlays
-
-    def _check_overlay(self, path: str) -> None:
-        if any(is_within(path, top) for top in _NEVER_OVERLAID):
-            remedy = "Describe its files under the machine's `files`."
-            raise BadInput(f"cannot overlay {path}: its files belong to the kernel", remedy)
-        if not (os.path.isdir(path) or os.path.isdir(f"{self._image.tree}{path}")):
-            remedy = "Check the path. For a new, empty folder use `scratch`."
-            raise BadInput(f"cannot overlay {path}: there is no such folder", remedy)
-        if is_within(str(self._folder.path), path):
-            remedy = "Name a folder inside it, or set E2E_RUNS_DIR to one outside it."
-            raise BadInput(f"cannot overlay {path}: the changes would be kept in it", remedy)
 
     def _check_log(self) -> None:
         self._image.check()
@@ -313,25 +288,3 @@ class SimulatedHost(Host):
 
 def _refuse(reason: str) -> None:
     raise Unsupported(reason)
-
-
-def _machine_argument(spec: Spec | Machine, base: Path, changes: Sequence[Node]) -> str:
-    """The MACHINE argument that gives `spec` with these changes."""
-    import json
-
-    from e2e_harness.machine.description.load import describe
-    from e2e_harness.machine.description.sources import IN_CODE, in_braces
-
-    if isinstance(spec, str | os.PathLike):
-        name = os.fspath(spec)
-        if not (description := in_braces(name)):
-            name = os.path.relpath(base / name) if (base / name).is_file() else name
-            if not changes:
-                return name
-            description = from_value({"extends": name}, IN_CODE)
-    else:
-        written = spec if isinstance(spec, Node | Mapping) else describe(spec)
-        description = from_value(written, IN_CODE)
-    for fragment in changes:
-        description = fragment.merged_over(description)
-    return json.dumps(description.plain() or {}, ensure_ascii=False)

@@ -20,13 +20,10 @@ _BUILT_IN = (
     "|type|typeset|ulimit|umask|unalias|unset|until|wait|while"
 )
 # The start of a script, up to the name of its first program.
-_FIRST_PROGRAM = re.compile(
-    r"""
+_FIRST_PROGRAM = r"""(?x)
     \s* (?: (?: exec | env | nohup | timeout\ [\d.]+[smh]? | (?!PATH=)\w+=[\w./:,-]* ) \ + )*+
     (?P<name> [./]*[A-Za-z_][\w./+@-]* ) \ + (?!\()
-    """,
-    re.VERBOSE,
-)
+"""
 
 
 def named_programs(argv: Sequence[str]) -> list[str]:
@@ -53,7 +50,7 @@ def script_of(argv: Sequence[str]) -> str | None:
 def silenced_program(argv: Sequence[str]) -> str | None:
     """The first program of a script that redirects stderr, and has no `||` to fall back on."""
     script = script_of(argv) or ""
-    found = _FIRST_PROGRAM.match(script)
-    if not (found and re.search("2>|&>", script)) or "||" in script:
+    is_silenced = ("2>" in script or "&>" in script) and "||" not in script
+    if not (is_silenced and (found := re.match(_FIRST_PROGRAM, script))):
         return None
     return None if re.fullmatch(_BUILT_IN, found["name"]) else found["name"]

@@ -8,21 +8,14 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from e2e_harness.base import linux
 from e2e_harness.machine.render.entries import Entry, Kind, write_entry
 from e2e_harness.machine.running import FOR_ROOT
+from e2e_harness.sandbox.orders import DiskOrders
 
 _MACHINE, _HIDDEN = f"{FOR_ROOT}/machine", f"{FOR_ROOT}/hidden"  # two of the layers
 _ON_DISK, _IN_MEMORY = f"{FOR_ROOT}/changes", f"{FOR_ROOT}/changes-in-memory"
-
-
-class DiskOrders(NamedTuple):
-    entries: Sequence[Entry]  # the machine's, in those folders
-    store: str  # an empty folder of the scenario's, for what root writes
-    owned_tree: str | None  # see owned_tree.py
-    for_sudo: bool  # False if the user is root
 
 
 def as_roots(entry: Entry) -> Entry:

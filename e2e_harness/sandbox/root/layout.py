@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -29,6 +28,7 @@ _DEVICE_LINKS = {
     "stderr": b"/proc/self/fd/2",
     "ptmx": b"pts/ptmx",
 }
+_SOFTWARE_FOLDERS = ("/opt", "/usr/local")
 _SHARED_MEMORY = "/dev/shm"
 _NEEDED_FOLDERS = ("/proc", "/run", "/tmp", _SHARED_MEMORY)
 _OWN_PLACES = (OWN, *(f"/dev/{name}" for name in (*HOST_DEVICES, *_DEVICE_LINKS, "console", "pts")))
@@ -170,8 +170,8 @@ def on_this_host(grafts: Sequence[Entry], home: str) -> list[Entry]:
     patterns: dict[str, list[str]] = {}
     for entry in grafts:
         if entry.kind is Kind.ABSENT:
-            folder, name = posixpath.split(entry.path)
-            patterns.setdefault(folder, []).append(name)
+            folder, name = entry.path.rpartition("/")[::2]
+            patterns.setdefault(folder or "/", []).append(name)
     hidden = [
         posixpath.join(folder, name)
         for folder, globs in patterns.items()
@@ -202,8 +202,10 @@ def difference(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
 
 def is_host_gpu_software(path: str) -> bool:
     """Whether it is the host's GPU software, or Windows as WSL shows it. Both stay hidden."""
-    names = "|".join(name for vendor in vendors().values() for name in vendor.software_names)
-    return bool(re.match(f"/(opt|usr/local)/({names})([-./]|$)|/usr/lib/wsl|/mnt/[a-z]/", path))
+    names = (name for vendor in vendors().values() for name in vendor.software_names)
+    starts = [f"{top}/{name}{end}" for name in names for top in _SOFTWARE_FOLDERS for end in "-./"]
+    is_on_drive = path.startswith("/mnt/") and path[6:7] == "/" and "a" <= path[5] <= "z"
+    return is_on_drive or f"{path}/".startswith((*starts, "/usr/lib/wsl"))
 
 
 def _matching(folder: str, globs: Sequence[str]) -> list[str]:
@@ -215,6 +217,8 @@ def _matching(folder: str, globs: Sequence[str]) -> list[str]:
 
 @lru_cache
 def _listed(folder: str, globs: tuple[str, ...], _changed_at: int) -> list[str]:
+    if not any("*" in glob for glob in globs):  # so /usr/bin need not be listed
+        return [name for name in globs if os.path.lexists(f"{folder}/{name}")]
     starts = tuple(glob.partition("*")[0] for glob in globs)  # far cheaper to try than a glob
     names = (name for name in os.listdir(folder) if name.startswith(starts))
     return [name for name in names if any(fits(name, glob) for glob in globs)]

@@ -31,7 +31,7 @@ def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
     simulated = {
         os.path.basename(entry.path): entry.kind
         for entry in grafts
-        if os.path.dirname(entry.path) == "/proc"
+        if entry.path.rpartition("/")[0] == "/proc"
         and (entry.kind is not Kind.DIR or entry.exclusive)
     }
     if all(os.path.exists(f"/proc/{n}") != (kind is Kind.ABSENT) for n, kind in simulated.items()):

@@ -8,7 +8,8 @@ from e2e_harness.base import linux
 from e2e_harness.base.paths import is_within
 from e2e_harness.machine.render.entries import Entry, Kind, write_entry
 from e2e_harness.machine.running import OWN_PROCESSES, ROOTS_FOLDERS, WRITABLE
-from e2e_harness.sandbox.root.disk import DiskLayers, DiskOrders, as_roots
+from e2e_harness.sandbox.orders import DiskOrders
+from e2e_harness.sandbox.root.disk import DiskLayers, as_roots
 from e2e_harness.sandbox.root.editor import MountEditor, is_a, nearest
 from e2e_harness.sandbox.root.layout import STORE, Overlay, with_content
 from e2e_harness.sandbox.root.mirror import bind_again

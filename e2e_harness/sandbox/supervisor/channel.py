@@ -9,8 +9,6 @@ import socket
 from collections.abc import Sequence
 from typing import Any
 
-from e2e_harness.base import linux
-
 _PACKET_BYTES = 2**16  # well within a socket's buffer
 _IN_A_FILE = b"file"  # in place of a longer message, which is in the last file attached
 _MOST_FILES = 8
@@ -25,6 +23,8 @@ def send(channel: socket.socket, message: object, files: Sequence[int] = ()) -> 
     if len(body) <= _PACKET_BYTES:
         socket.send_fds(channel, [body], files)
         return
+    from e2e_harness.base import linux  # ctypes is slow to load
+
     with open(linux.memory_file(), "wb") as file:
         file.write(body)
         file.seek(0)

@@ -13,10 +13,10 @@ from e2e_harness.base.errors import HarnessError
 from e2e_harness.machine.render.entries import Entry
 from e2e_harness.processes.trees import exit_files, reap
 from e2e_harness.sandbox.launch import Launch
+from e2e_harness.sandbox.orders import LibraryOrders, Orders, Watched
 from e2e_harness.sandbox.root.layout import Layout
-from e2e_harness.sandbox.supervisor import channel, fork_server
-from e2e_harness.sandbox.supervisor.server import Orders, fork_supervisor
-from e2e_harness.sandbox.traps.execs import Watched
+from e2e_harness.sandbox.supervisor import channel
+from e2e_harness.sandbox.supervisor.starting import reap_later, start_supervisor
 
 _GONE = "the scenario's supervisor process has ended"
 
@@ -31,18 +31,17 @@ class Supervised:
         layout: Layout | None = None,
         *,
         watched: Watched | None = None,
+        libraries: LibraryOrders | None = None,
         unprivileged: bool = False,
         attached: bool = False,
     ) -> None:
-        self._channel, theirs = channel.pair()
+        self._isolated = bool(layout and not layout.trapped_in)
+        self._channel, self._child = start_supervisor(isolated=self._isolated)
         self._asking = _thread.allocate_lock()
         self._asked = 0  # the number of the latest request; the orders are 0
         self._processes: list[SupervisedProcess] = []
-        with theirs:
-            isolated = bool(layout and not layout.trapped_in)
-            served = isolated and fork_server.hand_over(theirs)
-            self._child = None if served else fork_supervisor(theirs, isolated=isolated)
-        orders = Orders(layout, os.geteuid(), os.getegid(), unprivileged, attached, watched)
+        ids = os.geteuid(), os.getegid()
+        orders = Orders(layout, *ids, unprivileged, attached, watched, libraries)
         try:
             with exit_files(os.getpid()) as our_end, suppress(ConnectionError):  # the reply says so
                 channel.send(self._channel, orders, our_end)
@@ -84,7 +83,9 @@ class Supervised:
             self._channel.shutdown(socket.SHUT_WR)  # reaches it even if a fork holds our end
             while self._channel.recv(select.PIPE_BUF):
                 pass
-        if self._child:
+        if self._child and self._isolated:
+            reap_later(self._child)
+        elif self._child:  # which may hold a port until it has ended
             with suppress(ChildProcessError):
                 reap(self._child, wait=True)
         for process in self._processes:

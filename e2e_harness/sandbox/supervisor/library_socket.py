@@ -9,18 +9,10 @@ import pickle
 import socket
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from e2e_harness.machine.running import OBSERVED
-
-
-class LibraryOrders(NamedTuple):
-    """Paths are as the supervisor sees them."""
-
-    service: str  # the module of `LibraryService`, which lies in a part above this one
-    address: bytes
-    tree: str  # what comes before the machine's paths
-    state: str  # the event log's folder
+from e2e_harness.sandbox.orders import LibraryOrders
 
 
 class LibrarySocket:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from e2e_harness.base import interrupts, linux
 from e2e_harness.base.errors import HarnessError, Unsupported
@@ -24,17 +24,16 @@ from e2e_harness.machine.render.entries import Entry
 from e2e_harness.machine.running import STATE
 from e2e_harness.processes import trees
 from e2e_harness.sandbox.launch import Launch, NamespacesRefused
+from e2e_harness.sandbox.orders import DiskOrders, LibraryOrders, Orders
 from e2e_harness.sandbox.root import namespaces
-from e2e_harness.sandbox.root.disk import DiskOrders
-from e2e_harness.sandbox.root.layout import Layout
 from e2e_harness.sandbox.root.view import View
 from e2e_harness.sandbox.supervisor import channel
-from e2e_harness.sandbox.supervisor.library_socket import LibraryOrders, LibrarySocket
+from e2e_harness.sandbox.supervisor.library_socket import LibrarySocket
 from e2e_harness.sandbox.supervisor.spawning import RESET_SIGNALS, CommandStreams, spawn
 from e2e_harness.sandbox.traps.dispatcher import Dispatcher, Trap
 from e2e_harness.sandbox.traps.drivers import DriverCalls
 from e2e_harness.sandbox.traps.drm_nodes import DrmNodes
-from e2e_harness.sandbox.traps.execs import Execs, Watched
+from e2e_harness.sandbox.traps.execs import Execs
 from e2e_harness.sandbox.traps.failed_calls import FailedLibraryCalls
 from e2e_harness.sandbox.traps.kernel_facts import KernelFacts
 from e2e_harness.sandbox.traps.own_cgroup import OwnCgroup
@@ -48,15 +47,6 @@ if TYPE_CHECKING:
 
 Reply = tuple[object, Sequence[int]]  # a value, and files to hand over
 _FIRST_FREE = 3  # of the file numbers, after the standard streams
-
-
-class Orders(NamedTuple):
-    layout: Layout | None  # None: no machine is shown
-    uid: int
-    gid: int
-    unprivileged: bool
-    attached: bool
-    watched: Watched | None  # None: the machine is real
 
 
 def fork_supervisor(harness: socket.socket, *, isolated: bool) -> int:
@@ -169,6 +159,8 @@ class Supervisor:
                 traps[:0] = OwnCgroup(watched.root, real_path, on_read), OwnCpuset(watched.root)
             traps += [FailedLibraryCalls(watched.root), OwnDrivers(watched.root)]
         self.traps.add(*traps)
+        if orders.libraries:
+            self._open_library_socket(orders.libraries)
 
     def serve(self, harness_ended: list[int]) -> None:
         woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -237,15 +229,6 @@ class Supervisor:
                 self._view.show(path, source)
         return None, []
 
-    def serve_libraries(self, _: list[int], orders: LibraryOrders) -> Reply:
-        if orders.address.startswith(b"/"):  # its real path can be too long for an address
-            folder, name = os.path.split(orders.address)
-            os.chdir(self._view.locate(os.fsdecode(folder))[0])
-            orders = orders._replace(address=name)
-        self._libraries = LibrarySocket(orders)
-        self._watch(self._libraries.listener.fileno(), self._start_library_service)
-        return None, []
-
     def trace(self, _: list[int]) -> Reply:
         from e2e_harness.sandbox.traps.tracing import Finder, Tracing, find_in_namespaces
 
@@ -265,6 +248,14 @@ class Supervisor:
 
     def locate(self, _: list[int], path: str) -> Reply:
         return self._view.locate(path), []
+
+    def _open_library_socket(self, orders: LibraryOrders) -> None:
+        if orders.address.startswith(b"/"):  # its real path can be too long for an address
+            folder, name = os.path.split(orders.address)
+            os.chdir(self._view.locate(os.fsdecode(folder))[0])
+            orders = orders._replace(address=name)
+        self._libraries = LibrarySocket(orders)
+        self._watch(self._libraries.listener.fileno(), self._start_library_service)
 
     def _start_library_service(self) -> None:
         self._poll.unregister(self._libraries.listener)

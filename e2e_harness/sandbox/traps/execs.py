@@ -7,25 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import LOST_ROOT, TOOL_CALL, Event, log_event
 from e2e_harness.machine.running import BIN, LOGGED_VARIABLES, SCRIPT_START, STATE
+from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 
 _POINTER = struct.Struct("P")
-
-
-class Watched(NamedTuple):
-    """Which programs matter, each by the last name in its path."""
-
-    tools: tuple[str, ...]  # those that describe a machine, whether or not this one has them
-    own_folders: tuple[str, ...]  # the scenario's, whose programs are not the host's
-    root: str = ""  # what comes before each of the machine's paths
-    subjects: tuple[str, ...] = ()  # those that must not start without `root_variable`
-    root_variable: str = ""
 
 
 class Execs(Trap):
