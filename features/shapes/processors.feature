@@ -25,7 +25,7 @@ Feature: NUMA nodes and control groups
     When I run `lscpu`
     Then the stdout should match "node0 CPU\(s\): +0-2\n.*node8 CPU\(s\): +3,4\n.*node16 CPU\(s\): +5-7\n"
 
-  @id:shape-29 @requires-program:node @requires-program:findmnt
+  @id:shape-29 @requires-program:node @requires-new-libuv @requires-program:findmnt
   Scenario: A container's limits
     Given the simulated machine "pod-with-limits"
     When I run `node -p "[process.constrainedMemory() / 2**30, os.totalmem() / 2**30].join()"`
@@ -39,7 +39,7 @@ Feature: NUMA nodes and control groups
     When I run `grep inactive_file /sys/fs/cgroup/memory.stat`
     Then the stdout should contain exactly "inactive_file 12884901888"
 
-  @requires-program:node @requires-program:lstopo-no-graphics
+  @requires-program:node @requires-new-libuv @requires-program:lstopo-no-graphics
   Scenario Outline: A job's limits under cgroup <version>
     Given a simulated machine:
       """
