@@ -185,7 +185,7 @@ mi355x:
   clock: 2400
   power_cap: 1400
 
-mi350p: # its target and counts are inferred: half of an MI350X
+mi350p: # its dies, engines and cache are inferred: half of an MI350X
   extends: mi350x
   device_id: 0x75a8
   product: AMD Instinct MI350P

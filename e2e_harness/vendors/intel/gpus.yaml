@@ -70,5 +70,5 @@ lunar-lake:
   device_id: 0x64a0
   revision: 0x04
   product: Intel(R) Arc(TM) Graphics
-  pci_name: Lunar Lake [Intel Arc Graphics 130V / 140V]
+  pci_name: Core Ultra 200V Series Processors Arc Graphics 130V/140V GPU
   clock: 1950

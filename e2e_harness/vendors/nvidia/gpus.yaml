@@ -188,6 +188,7 @@ v100:
   architecture: Volta
   compute_capability: "7.0"
   multiprocessors: 80
+  l2_cache: 6 MiB
   vram: 32768 MiB
   vram_reserved: 267 MiB
   vram_width: 4096
@@ -225,6 +226,7 @@ a30:
   product: NVIDIA A30
   pci_name: GA100GL [A30 PCIe]
   multiprocessors: 56
+  l2_cache: 24 MiB
   vram: 24576 MiB
   vram_reserved: 324 MiB
   vram_width: 3072
@@ -245,6 +247,7 @@ a10:
   architecture: Ampere
   compute_capability: "8.6"
   multiprocessors: 72
+  l2_cache: 6 MiB
   vram: 23028 MiB
   vram_reserved: 435 MiB
   clock: 1695
@@ -260,6 +263,7 @@ a16:
   pci_name: GA107GL [A2 / A16]
   devices_per_board: 4
   multiprocessors: 10
+  l2_cache: 2 MiB
   vram: 15356 MiB
   vram_reserved: 265 MiB
   vram_width: 128
@@ -286,6 +290,7 @@ l4:
   product: NVIDIA L4
   pci_name: AD104GL [L4]
   multiprocessors: 58
+  l2_cache: 48 MiB
   vram: 23034 MiB
   vram_reserved: 470 MiB
   vram_width: 192
@@ -427,6 +432,7 @@ rtx-pro-6000-server:
   architecture: Blackwell
   compute_capability: "12.0"
   multiprocessors: 188
+  l2_cache: 128 MiB
   vram: 97887 MiB
   vram_reserved: 638 MiB
   vram_type: GDDR7
@@ -485,6 +491,7 @@ rtx4000-sff-ada:
   product: NVIDIA RTX 4000 SFF Ada Generation
   pci_name: AD104GL [RTX 4000 SFF Ada Generation]
   multiprocessors: 48
+  l2_cache: 48 MiB
   vram: 20475 MiB
   vram_reserved: 460 MiB
   vram_width: 160
@@ -500,6 +507,7 @@ rtx2080-super:
   architecture: Turing
   compute_capability: "7.5"
   multiprocessors: 48
+  l2_cache: 4 MiB
   vram: 8192 MiB
   vram_width: 256
   clock: 2100
@@ -516,6 +524,7 @@ rtx3090:
   architecture: Ampere
   compute_capability: "8.6"
   multiprocessors: 82
+  l2_cache: 6 MiB
   vram: 24576 MiB
   clock: 2100
   memory_clock: 9751
@@ -528,6 +537,7 @@ rtx3060:
   product: NVIDIA GeForce RTX 3060
   pci_name: GA106 [GeForce RTX 3060 Lite Hash Rate]
   multiprocessors: 28
+  l2_cache: 3 MiB
   vram: 12288 MiB
   vram_width: 192
   memory_clock: 7501
@@ -540,6 +550,7 @@ rtx4070:
   product: NVIDIA GeForce RTX 4070
   pci_name: AD104 [GeForce RTX 4070]
   multiprocessors: 46
+  l2_cache: 36 MiB
   vram: 12282 MiB
   vram_width: 192
   power_cap: 200
@@ -551,6 +562,7 @@ rtx4060:
   product: NVIDIA GeForce RTX 4060
   pci_name: AD107 [GeForce RTX 4060]
   multiprocessors: 24
+  l2_cache: 24 MiB
   vram: 8188 MiB
   vram_width: 128
   memory_clock: 8501
@@ -565,6 +577,7 @@ rtx5090:
   architecture: Blackwell
   compute_capability: "12.0"
   multiprocessors: 170
+  l2_cache: 96 MiB
   vram: 32607 MiB
   vram_reserved: 500 MiB
   vram_type: GDDR7
@@ -582,6 +595,7 @@ rtx5080:
   product: NVIDIA GeForce RTX 5080
   pci_name: GB203 [GeForce RTX 5080]
   multiprocessors: 84
+  l2_cache: 64 MiB
   vram: 16303 MiB
   vram_width: 256
   memory_clock: 15001
@@ -593,6 +607,7 @@ rtx5070-ti:
   product: NVIDIA GeForce RTX 5070 Ti
   pci_name: GB203 [GeForce RTX 5070 Ti]
   multiprocessors: 70
+  l2_cache: 48 MiB
   memory_clock: 14001
   power_cap: 300
 
@@ -603,6 +618,7 @@ rtx5070:
   product: NVIDIA GeForce RTX 5070
   pci_name: GB205 [GeForce RTX 5070]
   multiprocessors: 48
+  l2_cache: 48 MiB
   vram: 12227 MiB
   vram_width: 192
   power_cap: 250
@@ -614,6 +630,7 @@ rtx5060-ti:
   product: NVIDIA GeForce RTX 5060 Ti
   pci_name: GB206 [GeForce RTX 5060 Ti]
   multiprocessors: 36
+  l2_cache: 32 MiB
   vram: 16311 MiB
   vram_width: 128
   power_cap: 180
