@@ -51,6 +51,8 @@ Feature: NUMA nodes and control groups
     Then the stdout should match " 3 PU "
     When I run `sh -c "nproc; grep Cpus_allowed_list /proc/self/status"`
     Then the stdout should match "^3\nCpus_allowed_list:\s2-4$"
+    When I run `sudo grep Uid /proc/self/status`
+    Then the stdout should match "^Uid:\s0\s"
 
     Examples:
       | version |

@@ -24,6 +24,7 @@ _OF_CGROUPS = re.compile(r" cgroup2? |/sys/fs/cgroup|/proc/(1/)?cgroup")  # in a
 _NOT_PLAIN_READING = os.O_ACCMODE | os.O_DIRECTORY | os.O_PATH
 _MAGIC_NUMBERS = {"cgroup2": 0x63677270, "cgroup": 0x27E0EB, "tmpfs": 0x01021994}
 _FLAGS = "ro,nosuid,nodev,noexec,relatime"
+_UNMAPPED_ID = "65534"
 _FIRST_MOUNT_ID = 90000  # above those of the real mounts
 
 
@@ -97,7 +98,7 @@ class OwnCgroup(Trap):
             return ""
         process = proc_fields(f"/proc/{call.thread}/status")["Tgid"]
         with open(f"/proc/{process}/status", "rb") as file:
-            real = os.fsdecode(file.read())
+            real = _with_own_ids(os.fsdecode(file.read()), process)
         ours = "Cpus_allowed:\t{}\nCpus_allowed_list:\t{}\n".format(*self._cpuset)
         return re.sub(r"^Cpus_allowed:.*\n.*\n", ours, real, flags=re.MULTILINE)
 
@@ -114,6 +115,17 @@ class OwnCgroup(Trap):
                 yield f"{ids} {root} {folder} {_FLAGS} - {kind} {kind} rw,{options}\n"
             else:
                 yield f"{kind} {folder} {kind} {_FLAGS},{options} 0 0\n"
+
+
+def _with_own_ids(status: str, process: str) -> str:
+    """We read our own ids in a status. A process under sudo has others, in its own namespace."""
+    if os.readlink(f"/proc/{process}/ns/user") == os.readlink("/proc/self/ns/user"):
+        return status
+    for label in ("Uid", "Gid"):
+        with open(f"/proc/{process}/{label.lower()}_map", encoding="ascii") as file:
+            own = "".join(file.read().split()[:1]) or _UNMAPPED_ID
+        status = re.sub(rf"(?m)^{label}:.*", "\t".join([f"{label}:", *[own] * 4]), status)
+    return status
 
 
 def _parent(number: int, real: list[str]) -> str:
