@@ -130,6 +130,8 @@ def test_the_bindings_read_what_amd_smi_prints(release):
     gpus = [{"model": "mi300x", "partition": "dpx"}, {"model": "mi210", "state": "busy"}, "w7900"]
     with simulate({"gpus": gpus, "rocm": release, "env": {"ROCM_PATH": "/opt/rocm"}}) as host:
         found = said(host, SURVEY)
+    # The tool's keys follow the release too, so one release's tool is held against them all.
+    with simulate({"gpus": gpus, "rocm": max(release, "6.3.3")}) as host:
         printed = [tool(host, command) for command in ("list", "static", "metric", "process")]
     assert len(found) == 4
     for gpu, listed, static, metric, process in zip(found, *printed, strict=True):

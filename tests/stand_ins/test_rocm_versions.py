@@ -30,6 +30,23 @@ def test_static_has_the_keys_of_its_release(ask, rocm, firmware, partition, limi
     assert len(gpu["limit"].get("ppt0", gpu["limit"])) == 3
 
 
+@pytest.mark.parametrize(
+    ("command", "text", "lacks", "has"),
+    [
+        ("list", '"kfd_id"', "6.2.4", "6.3.0"),
+        ("static -a", '"target_graphics_version"', "6.2.4", "6.3.0"),
+        ("static -v", '"vram_size_mb": 196592', "6.1.0", "6.0.2"),
+        ("metric -c", '"gfx_0"', "6.1.0", "6.1.1"),
+        ("metric -c", '"cur_clk": 2100', "6.1.0", "6.0.2"),
+        ("process", '"process_list"', "6.1.2", "6.2.0"),
+        ("version", '"amd_hsmp_driver_version"', "6.3.3", "6.4.0"),
+    ],
+)
+def test_a_key_belongs_to_its_releases(ask, command, text, lacks, has):
+    without, within = (ask(on(rocm), f"amd-smi {command} --json").stdout for rocm in (lacks, has))
+    assert without and text not in without and text in within
+
+
 # The headings are those of AMD's changelog and of published runs.
 @pytest.mark.parametrize(
     ("rocm", "flags", "headings"),

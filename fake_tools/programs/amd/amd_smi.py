@@ -3,13 +3,14 @@
 import json
 from typing import Any
 
-from e2e_harness.base.releases import Release, latest_in, rows_in
+from e2e_harness.base.releases import Release, latest_in
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, option_names, parse
 from e2e_harness.fake_tools.outcomes import Answer, printed, refused
 from e2e_harness.fake_tools.programs.amd import amd_smi_monitor as monitor
 from e2e_harness.fake_tools.programs.amd import amd_smi_sections as sections
 from e2e_harness.fake_tools.programs.amd import values
 from e2e_harness.fake_tools.programs.amd.amd_smi_faults import ALWAYS_CALLED, with_faults
+from e2e_harness.fake_tools.programs.amd.amd_smi_releases import for_json_of, with_keys_of
 from e2e_harness.fake_tools.programs.amd.amd_smi_sections import (
     Record,
     as_csv,
@@ -43,16 +44,12 @@ _COMMANDS = {
     "topology": "",
     "xgmi": "-m|--metric",
 }
-# The places in `static` that later releases moved: from where, and to where.
-_MOVES = (
-    "partition.compute_partition partition.accelerator_partition  since 7.0",
-    "vbios ifwi  since 7.1",
-    "limit.max_power limit.ppt0.max_power_limit  since 7.2",
-    "limit.min_power limit.ppt0.min_power_limit  since 7.2",
-    "limit.socket_power limit.ppt0.socket_power_limit  since 7.2",
-)
+# The first release in which we answer a command or an option. Before it, the real tool has none, or
+# lays it out otherwise.
+_FIRST_WITH = {"monitor": (6, 0), "xgmi": (6, 1), "topology": (6, 1, 1), "-e": (6, 4)}
 _NO_SUCH_DEVICE = "0, 253 since 6.4, 3 since 7.0"  # the exit status
 _NAMES_THE_DRIVER, _WRAPS_ITS_JSON, _HAS_A_SUMMARY = (6, 4), (7, 0), (7, 0)
+_NAMES_ROCM, _LISTS_PROCESSES = (6, 1), (6, 2)
 _FAILED = 255
 _BUILD = "41065ee6"
 
@@ -89,7 +86,10 @@ def _command(args: Args, release: Release) -> tuple[str, dict[str, Any]]:
     command = "version" if list(args) == ["--version"] else args[0]
     if command not in _COMMANDS:
         raise NotUnderstood
-    return command, parse(f"{_COMMON} {_COMMANDS[command]}", args[1:])
+    given = parse(f"{_COMMON} {_COMMANDS[command]}", args[1:])
+    if release < _FIRST_WITH.get("-e" if "e" in given else command, ()):
+        raise NotUnderstood
+    return command, given
 
 
 def _help(command: str) -> Answer:
@@ -134,11 +134,13 @@ def _version(seen: Observed, style: str) -> str:
     facts = [
         ("AMDSMI Tool", "version", f"{version}+{_BUILD}"),
         ("AMDSMI Library version", "amdsmi_library_version", version),
-        ("ROCm version", "rocm_version", spoken(machine.rocm)),
     ]
+    if release >= _NAMES_ROCM:
+        facts.append(("ROCm version", "rocm_version", spoken(machine.rocm)))
     if release >= _NAMES_THE_DRIVER:
         driver = values.driver_info(seen)["driver_version"]
         facts.append(("amdgpu version", "amdgpu_version", driver))
+        facts.append(("amd_hsmp version", "amd_hsmp_driver_version", spoken(None)))
     if style == "text":
         return " | ".join(f"{label}: {value}" for label, _, value in facts) + "\n"
     record: Record = {"tool": "AMDSMI Tool", **{key: value for _, key, value in facts}}
@@ -163,8 +165,9 @@ def _report(
     if style == "json":
         data = {"gpu_data": records}
         wrapped = {"static": data, "metric": data, "xgmi": {"xgmi_metric": [records]}}
-        wraps = command in wrapped and rocm_release(seen.machine) >= _WRAPS_ITS_JSON
-        return as_json(wrapped[command] if wraps else records)
+        release = rocm_release(seen.machine)
+        wraps = command in wrapped and release >= _WRAPS_ITS_JSON
+        return as_json(for_json_of(release, wrapped[command] if wraps else records))
     return as_csv(records) if style == "csv" else as_text(records)
 
 
@@ -185,16 +188,17 @@ def _record(
     given: dict[str, Any],
     style: str,
 ) -> Record:
-    faults = function_faults(seen.machine, _LIBRARY)
+    faults, release = function_faults(seen.machine, _LIBRARY), rocm_release(seen.machine)
     if command == "list":
         record = sections.listed(device) | (
             sections.enumerated(seen, device) if "e" in given else {}
         )
         renamed = {"bdf": "gpu_bdf", "uuid": "gpu_uuid"} if style == "csv" else {}
-        return {renamed.get(key, key): value for key, value in with_faults(faults, record).items()}
+        record = with_keys_of(release, with_faults(faults, record))
+        return {renamed.get(key, key): value for key, value in record.items()}
     if command == "process":
         info = with_faults(faults, {"process_info": sections.process(seen.machine, device)})
-        return {"process_list": [info]} if style == "json" else info
+        return {"process_list": [info]} if style == "json" and release >= _LISTS_PROCESSES else info
     if command in ("topology", "xgmi"):
         require_working(faults, ("amdsmi_topo_get_link_type", "amdsmi_topo_get_link_weight"))
         section = sections.topology if command == "topology" else sections.xgmi
@@ -202,20 +206,4 @@ def _record(
     record = sections.static(seen, device) if command == "static" else sections.metric(device)
     record = with_faults(faults, record)
     record = {key: record[key] for key in record if not given or key.replace("_", "-") in given}
-    for move in rows_in(rocm_release(seen.machine), _MOVES):
-        record = _moved(record, *move.split())
-    return record
-
-
-def _moved(record: Record, old: str, new: str) -> Record:
-    """The record, with what was at one dotted place at the other, and in the same order."""
-    (old_key, _, old_rest), (new_key, _, new_rest) = old.partition("."), new.partition(".")
-    moved: dict[str, Any] = {}
-    for key, value in record.items():
-        if key != old_key:
-            moved[key] = value
-        elif isinstance(value, dict) and old_rest:
-            moved[key] = _moved(value, old_rest, new_rest)
-        else:
-            moved[new_key] = moved.get(new_key, {}) | {new_rest: value} if new_rest else value
-    return moved
+    return with_keys_of(release, record)

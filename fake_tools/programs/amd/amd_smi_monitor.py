@@ -6,10 +6,10 @@ from operator import getitem
 from typing import Any, NamedTuple
 
 from e2e_harness.base.releases import Release, rows_in
-from e2e_harness.fake_tools.options import NotUnderstood
 from e2e_harness.fake_tools.outcomes import lines
 from e2e_harness.fake_tools.programs.amd import amd_smi_sections as sections
 from e2e_harness.fake_tools.programs.amd.amd_smi_faults import with_faults
+from e2e_harness.fake_tools.programs.amd.amd_smi_releases import for_json_of
 from e2e_harness.fake_tools.programs.amd.amd_smi_sections import Quantity, Record, spoken
 from e2e_harness.fake_tools.programs.amd.devices import SmiGpu
 from e2e_harness.fake_tools.programs.amd.driver import rocm_release
@@ -66,7 +66,6 @@ _COLUMNS = """
     pcie_bw             PCIE_BW     12 *,pcie            unknown       since 6.3 until 6.4
     pcie_bw             PCIE_BW     12 pcie              unknown                 since 6.4
 """
-_FIRST, _FIRST_WITH_UNITS = (6, 0), (6, 1)  # the releases with this command, and with units in JSON
 
 
 class _Column(NamedTuple):
@@ -78,17 +77,15 @@ class _Column(NamedTuple):
 
 def report(seen: Observed, devices: list[SmiGpu], options: Collection[str], style: str) -> str:
     release = rocm_release(seen.machine)
-    if release < _FIRST:
-        raise NotUnderstood
     columns = _columns(release, {"always", *(options or [_USUAL])})
     records = [_record(_readings(seen, device), columns, style) for device in devices]
     if style == "text":
         head = "".join(column.heading.rjust(column.width) for column in columns)
         rows = ("".join(spoken(r[c.key]).rjust(c.width) for c in columns) for r in records)
         return lines([head, *rows])
-    if release < _FIRST_WITH_UNITS:
-        records = [{key: getattr(v, "value", v) for key, v in each.items()} for each in records]
-    return sections.as_json(records) if style == "json" else sections.as_csv(records)
+    if style == "json":
+        return sections.as_json(for_json_of(release, records))
+    return sections.as_csv(records)
 
 
 def _columns(release: Release, asked: set[str]) -> list[_Column]:

@@ -28,7 +28,8 @@ TEMPERATURES = {
 }
 MEMORIES = {"vram": "vram", "visible_vram": "vis_vram", "gtt": "gtt"}
 # AMD SMI's own version, by ROCm release.
-_VERSIONS = "23.4.2, 24.6.3 since 6.2, 24.7.1 since 6.3, 25.5.1 since 6.4, 26.0.0 since 7.0"
+_VERSIONS = """23.4.2, 24.5.1 since 6.1, 24.6.3 since 6.2, 24.7.1 since 6.3, 25.5.1 since 6.4,
+    26.0.0 since 7.0"""
 
 
 def version(machine: Machine) -> str:
