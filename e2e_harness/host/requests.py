@@ -11,13 +11,6 @@ from e2e_harness.base.errors import BadInput, HarnessError
 from e2e_harness.base.interrupts import start_deaf
 from e2e_harness.fake_tools.requests import ANSWER, ToolRequest, address_in, read_request
 
-# An answer imports modules as it goes. A supervisor that another thread forked meanwhile would
-# inherit their locks, held for ever. So answers hold this lock, and forks wait for it.
-NO_FORKS = _thread.allocate_lock()
-os.register_at_fork(
-    before=NO_FORKS.acquire, after_in_parent=NO_FORKS.release, after_in_child=NO_FORKS.release
-)
-
 
 class RequestServer:
     """Carries out one request at a time.

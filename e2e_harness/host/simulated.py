@@ -19,7 +19,7 @@ from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
 from e2e_harness.host.image import Spec, change_between, image_for
-from e2e_harness.host.requests import NO_FORKS, RequestServer
+from e2e_harness.host.requests import RequestServer
 from e2e_harness.inputs.located import Node, from_value
 from e2e_harness.inputs.settings import Settings, search_path
 from e2e_harness.machine.render.entries import Entry
@@ -128,9 +128,9 @@ class SimulatedHost(Host):
         super().close()
 
     def _answer(self, request: ToolRequest) -> bytes:
-        with self._changing, NO_FORKS:
-            from e2e_harness.fake_tools.messenger.answering import reply_to
+        from e2e_harness.fake_tools.messenger.answering import reply_to
 
+        with self._changing:
             seen = self._observed() if self._has_disk else self._as_rendered()
             return reply_to(request, seen, self.state, has_root=self._has_disk)
 

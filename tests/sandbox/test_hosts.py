@@ -162,3 +162,29 @@ def test_where_another_program_holds_the_listener_a_scenario_that_needs_traps_sk
     assert "e2e-harness: 1 passed" in behave().stdout
     assert "Skipped 1: needs traps" in beside_a_listener("behave")
     assert "networkingMode=NAT" in beside_a_listener("e2e-harness", "doctor")
+
+
+BOOT_BESIDE_AN_IMPORT = """
+import os, signal, sys, threading
+from importlib import import_module
+from e2e_harness import simulate
+
+def stall(event, args):
+    if event == "exec" and threading.current_thread().name == "importer":
+        if args[0].co_filename.endswith("states.py"):
+            begun.set(), threading.Event().wait()
+
+begun, name = threading.Event(), "e2e_harness.fake_tools.libraries.states"
+sys.addaudithook(stall)
+threading.Thread(target=import_module, args=[name], name="importer", daemon=True).start()
+begun.wait(), signal.alarm(60)
+with simulate("l40s") as host:
+    code = "import ctypes; print(ctypes.CDLL('libnvidia-ml.so.1').nvmlInit_v2())"
+    print(host.run([sys.executable, "-Sc", code]).stdout, end="")
+"""
+
+
+def test_a_supervisor_can_import_what_another_thread_was_importing_at_the_fork(tmp_path):
+    subprocess.run(["e2e-harness", "exec", "l40s", "--", "true"], check=True)  # fills the cache
+    argv = [sys.executable, "-c", BOOT_BESIDE_AN_IMPORT]
+    assert subprocess.check_output(argv, cwd=tmp_path) == b"0\n"

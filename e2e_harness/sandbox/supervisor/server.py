@@ -52,7 +52,7 @@ _FIRST_FREE = 3  # of the file numbers, after the standard streams
 def fork_supervisor(harness: socket.socket, *, isolated: bool) -> int:
     """Start a supervisor that awaits its orders on `harness`, and return its process id."""
     with interrupts.Held(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        # Safe beside threads: the child takes none of their locks.
+        # Safe beside threads: the child takes none of their locks, once it forgets their imports.
         if pid := namespaces.fork_init() if isolated else os.fork():
             return pid
     try:
@@ -112,6 +112,7 @@ def _end_everything() -> dict[int, int]:
 def _leave_the_parent(keep: int) -> None:
     """Drop what the fork inherited: open files, signal handlers, garbage to finalise."""
     gc.disable()
+    _forget_unfinished_imports()
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for number in RESET_SIGNALS:
@@ -123,6 +124,15 @@ def _leave_the_parent(keep: int) -> None:
     os.dup2(nothing, 1)
     if sys.__stderr__ is None:  # so number 2 is free, or one of the harness's own files
         os.dup2(nothing, 2)
+
+
+def _forget_unfinished_imports() -> None:
+    """Their threads are gone, so to import one of those modules would be to wait for ever."""
+    locks = sys.modules["_frozen_importlib"]._module_locks  # Python has no public way to them
+    for name in list(locks):
+        if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):
+            del sys.modules[name]
+    locks.clear()
 
 
 class Supervisor:
