@@ -6,15 +6,11 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 
 import e2e_harness
-from e2e_harness.base.errors import BadInput
-from e2e_harness.base.paths import is_within
-from e2e_harness.host.overlays import make_overlays
+from e2e_harness.host.opened_folders import check_folders, make_overlays, notes_on_writable
 from e2e_harness.host.simulated import SimulatedHost
-from e2e_harness.inputs.settings import Settings
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.running import STATE
 from e2e_harness.machine.vendor import driver_libraries
@@ -64,8 +60,10 @@ class RealPathsHost(SimulatedHost):
         return dict.fromkeys(hosts, False) | dict.fromkeys(own, True)
 
     def _boot(self, attached: bool) -> None:
-        _refuse_nesting_in_writable(self.settings)
-        facts = self._facts
+        facts, tree = self._facts, str(self._image.tree)
+        check_folders(
+            self.settings, tree=tree, home=facts.home, scenarios_folder=str(self._folder.path)
+        )
         self.home, self.cwd = facts.home, f"{OWN}/work"
         self._covered = (self.home, *self.settings.scratch)
         self._started: set[str] = set()
@@ -79,7 +77,7 @@ class RealPathsHost(SimulatedHost):
         writable = self._writable()
         self._start_sandbox(
             Layout(
-                tree=str(self._image.tree),
+                tree=tree,
                 sysfs_tree=str(self._image.sysfs_tree),
                 grafts=grafts,
                 uid=facts.uid,
@@ -97,7 +95,7 @@ class RealPathsHost(SimulatedHost):
             Watched(facts.hidden_tools, (OWN, *writable)),
             attached,
         )
-        self._notes += self._sandbox.notes
+        self._notes += [*self._sandbox.notes, *notes_on_writable(self.settings, grafts)]
 
     @abstractmethod
     def _start_sandbox(self, layout: Layout, watched: Watched, attached: bool) -> None: ...
@@ -134,11 +132,11 @@ class RealPathsHost(SimulatedHost):
         for number, path in enumerate(sorted(self.settings.scratch)):
             places[path] = folder / f"scratch{number}"
             places[path].mkdir()
-        return {path: str(source) for path, source in places.items()}
+        return {path: str(source) for path, source in sorted(places.items())}
 
     def _overlays(self) -> list[Overlay]:
         asked, caches = self.settings.overlay, self._toolchains.caches
-        return make_overlays(asked, caches, self._image.tree, self._folder.path)
+        return make_overlays(asked, caches, self._folder.path)
 
     def _needed(self) -> dict[str, str]:
         """List the host's paths that the harness, the suite, the subject and the caller need."""
@@ -186,13 +184,3 @@ def _terminal() -> str | None:
         with suppress(OSError):
             return os.ttyname(stream)
     return None
-
-
-def _refuse_nesting_in_writable(settings: Settings) -> None:
-    """A writable folder is laid last, so it would cover one whose changes are to be thrown away."""
-    kept = [os.path.realpath(path) for path in settings.writable]
-    for key, paths in (("overlay", settings.overlay), ("scratch", settings.scratch)):
-        for path, folder in product(map(os.path.realpath, paths), kept):
-            if path != folder and is_within(path, folder):
-                cause = f"the {key} folder {path} lies in {folder}, where every write is kept"
-                raise BadInput(cause, "Make only the folders beside it writable.")

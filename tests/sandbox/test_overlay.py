@@ -66,11 +66,41 @@ def test_exec_names_the_flag_only_after_a_failure_on_the_read_only_host(cli):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [("/no/such", "no such folder"), ("/sys", "kernel"), ("/", "kept in it")]
+    ("path", "cause"),
+    [
+        *(("/no/such", "no such folder"), ("/sys", "kernel"), ("/dev/pts", "kernel")),
+        *(("/", "kept in it"), ("/dev/shm", "an empty one"), ("/var/tmp", "an empty one")),
+    ],
 )
 def test_what_cannot_be_overlaid_is_refused(tmp_path, path, cause):
     with pytest.raises(BadInput, match=cause):
         simulate("no-gpu", settings=Settings(tmp_path, overlay=(path,)))
+
+
+def test_the_machines_home_cannot_be_overlaid_since_it_starts_empty(tmp_path):
+    machine = {"extends": "no-gpu", "user": {"home": str(tmp_path)}}
+    with pytest.raises(BadInput, match="an empty one of its own"):
+        simulate(machine, settings=Settings(tmp_path, overlay=(tmp_path,)))
+
+
+@pytest.mark.parametrize("key", ["overlay", "scratch", "writable"])
+def test_no_folder_may_cover_the_simulations_own(tmp_path, key):
+    (tmp_path / "e2e-harness.yaml").write_text(f"{key}: [/run]")
+    with pytest.raises(BadInput, match=f"the {key} folder /run would cover /run/e2e-harness"):
+        simulate("no-gpu", settings=find_settings(tmp_path))
+
+
+def test_a_scratch_folder_above_home_leaves_it_there(tmp_path):
+    with simulate("no-gpu", settings=Settings(tmp_path, scratch=("/home",))) as host:
+        assert host.run(["sh", "-c", "touch ~/file; ls /home/*"]).stdout == "file\n"
+
+
+def test_a_writable_folder_that_covers_the_machines_files_is_noted(tmp_path):
+    machine = {"extends": "no-gpu", "files": {f"{tmp_path}/out/described": "text"}}
+    settings = Settings(tmp_path, writable=(tmp_path / "out", tmp_path / "other"))
+    with simulate(machine, settings=settings) as host:
+        [note] = host.notes
+        assert f"covers the machine's {tmp_path}/out/described" in note
 
 
 @pytest.mark.parametrize("key", ["overlay", "scratch"])

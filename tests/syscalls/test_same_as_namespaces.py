@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -109,6 +110,20 @@ def test_an_overlay_loses_nothing_and_spares_what_is_writable(in_both_modes, tmp
 
     settings = f"overlay: [{project}]\nwritable: [{project}/out]"
     assert in_both_modes("no-gpu", work, settings) == ("content\n", "kept\n")
+
+
+@pytest.mark.parametrize("replaced", ["/dev/shm", "/var/tmp"])
+def test_an_overlay_keeps_its_contents_below_a_folder_that_is_replaced(in_both_modes, replaced):
+    with TemporaryDirectory(dir=replaced) as project:
+        Path(project, "file").write_text("old\n")
+        Path(project, "docs").mkdir()
+
+        def work(host):
+            return printed(host, ["sh", "-c", "echo new >> file; cat file"], cwd=project)
+
+        settings = f"overlay: {project}\nreadable: {project}/docs\nscratch: {project}/target"
+        assert in_both_modes("no-gpu", work, settings) == ["status 0", "old", "new"]
+        assert Path(project, "file").read_text() == "old\n"
 
 
 def digest(top):

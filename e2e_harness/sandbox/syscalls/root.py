@@ -2,12 +2,14 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from e2e_harness.base.folders import remove_tree
 from e2e_harness.machine.render.entries import Entry, Kind, write_entry
 from e2e_harness.machine.running import STATE
+from e2e_harness.sandbox.root.editor import nearest
 from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, STORE, Layout, with_content
 from e2e_harness.sandbox.syscalls.changes import Changes
 from e2e_harness.sandbox.syscalls.hosts_own import HostsOwnLog
@@ -45,8 +47,8 @@ class TrappedRoot:
         self._copies = 0
         for top in (layout.tree, layout.tree_for("/sys"), self._laid, self.mirror):
             self.places.add_origin(top, "")
-        self._build(layout)
-        overlays = [self._reveal(overlay.path) for overlay in layout.overlays]
+        self._lay_own_places(layout)
+        overlays = self._lay_the_rest(layout)
         self.changes = Changes(self.places, f"{folder}/changed", overlays, is_root=layout.uid == 0)
         self._renew_mirror()
 
@@ -108,7 +110,7 @@ class TrappedRoot:
             return copy, True
         return place.real, True
 
-    def _build(self, layout: Layout) -> None:
+    def _lay_own_places(self, layout: Layout) -> None:
         places = self.places
         places.mount("/proc/1", f"/proc/{os.getpid()}")
         places.mount("/dev", f"{layout.tree}/dev")
@@ -126,22 +128,34 @@ class TrappedRoot:
                 places.mount(OWN, layout.tree + OWN)
         if layout.temporary:
             self._add_own("/tmp", layout.temporary)
-        grafts = [entry for entry in layout.grafts if entry.path not in (OWN, "/dev")]
+
+    def _lay_the_rest(self, layout: Layout) -> list[str]:
+        """Returns the paths of the overlays, without their links."""
+        tops = {overlay.path for overlay in layout.overlays}
+        overlays = []
+        # What lies in an overlay waits for it. Laid first, it would bring an empty folder there.
+        for top in ("", *sorted(tops)):
+            overlays += [self._reveal(top)] if top else []
+            self._lay_and_show(layout, partial(_lies_in, top, among=tops))
+        for path, source in layout.shared.items():
+            self.places.mount(self._with_folders(path, follow=True).path, source, Access.SHARED)
+        return overlays
+
+    def _lay_and_show(self, layout: Layout, due: Callable[[str], bool]) -> None:
         # What lies inside a shown folder waits for it, or would be covered by it.
         inside_shown = tuple(f"{path}/" for path in layout.shown)
-        self._lay_all(layout, grafts, lambda path: not path.startswith(inside_shown))
+        self._lay_all(layout, lambda path: not path.startswith(inside_shown) and due(path))
         for path, source in layout.shown.items():
-            self.show(path, source)
-        self._lay_all(layout, grafts, lambda path: path.startswith(inside_shown))
-        for path, source in layout.shared.items():
-            places.mount(self._with_folders(path, follow=True).path, source, Access.SHARED)
+            if due(path):
+                self.show(path, source)
+        self._lay_all(layout, lambda path: path.startswith(inside_shown) and due(path))
 
-    def _lay_all(self, layout: Layout, grafts: Sequence[Entry], due: Callable[[str], bool]) -> None:
+    def _lay_all(self, layout: Layout, due: Callable[[str], bool]) -> None:
         for path, source in layout.writable.items():
             if due(path):
                 self._add_own(path, source)
-        for entry in grafts:
-            if due(entry.path):
+        for entry in layout.grafts:
+            if entry.path not in (OWN, "/dev") and due(entry.path):
                 with suppress(PermissionError):  # it lies in a folder that the machine denies
                     self.lay(entry, layout.tree_for(entry.path))
 
@@ -229,6 +243,11 @@ class TrappedRoot:
             with suppress(OSError):  # a link that leads nowhere is copied as one
                 place = self.places.resolve(place.path)
             os.symlink(place.real, f"{copy}/{name}")
+
+
+def _lies_in(top: str, path: str, among: set[str]) -> bool:
+    """Whether `top` is the deepest of those folders above `path`. An empty one means none is."""
+    return nearest(among, path.rpartition("/")[0]) == top
 
 
 def _write_sparse(real: str, size: int, mode: int) -> None:
