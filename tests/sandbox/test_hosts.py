@@ -103,16 +103,18 @@ def test_an_idle_automount_is_left_alone_and_a_mounted_one_is_shown(monkeypatch,
         b"systemd-1 %b/host/my\\040efi autofs rw 0 0\n"
         b"systemd-1 %b/host/boot autofs rw 0 0\n"
         b"/dev/sda1 %b/host/boot vfat rw 0 0\n"
-    ) % ((bytes(tmp_path),) * 3)
-    for folder in ("host/my efi", "host/boot", "mirror"):
+        b"auto.home %b/host/home autofs rw,fd=7,timeout=300,minproto=5,maxproto=5,indirect 0 0\n"
+        b"nfs:/alice %b/host/home/alice nfs4 rw 0 0\n"
+    ) % ((bytes(tmp_path),) * 5)
+    for folder in ("host/my efi", "host/boot", "host/home", "mirror"):
         (tmp_path / folder).mkdir(parents=True)
     bound = []
     monkeypatch.setattr(mirror, "open", lambda *_: io.BytesIO(table), raising=False)
     monkeypatch.setattr(mirror, "_idle_automounts", mirror._idle_automounts.__wrapped__)
     monkeypatch.setattr(mirror.linux, "bind", lambda source, _: bound.append(source))
     mirror.mirror(f"{tmp_path}/host", f"{tmp_path}/mirror")
-    assert bound == [f"{tmp_path}/host/boot"]
-    assert sorted(os.listdir(tmp_path / "mirror")) == ["boot", "my efi"]
+    assert sorted(bound) == [f"{tmp_path}/host/boot", f"{tmp_path}/host/home"]
+    assert sorted(os.listdir(tmp_path / "mirror")) == ["boot", "home", "my efi"]
 
 
 def test_closing_files_tries_only_those_that_are_open():

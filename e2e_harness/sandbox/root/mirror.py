@@ -46,8 +46,16 @@ def make_mount_point(path: str, *, is_folder: bool) -> None:
 
 @cache
 def _idle_automounts() -> set[str]:
-    """The places whose top mount is autofs, as systemd leaves /boot and /efi when unused."""
+    """The places whose top mount is a trigger of autofs, as systemd leaves /boot when unused.
+
+    An indirect map, as /home often is on a cluster, is none: its mounts lie below it.
+    """
     with open("/proc/self/mounts", "rb") as table:
-        kinds = dict(line.split()[1:3] for line in table)
-    places = (place for place, kind in kinds.items() if kind == b"autofs")
+        rows = (line.split(b" ") for line in table)
+        tops = {place: (kind, options) for _, place, kind, options, *_ in rows}
+    places = (
+        place
+        for place, (kind, options) in tops.items()
+        if kind == b"autofs" and b"indirect" not in options.split(b",")
+    )
     return {os.fsdecode(codecs.escape_decode(place)[0]) for place in places}
