@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import socket
 import subprocess
 import threading
@@ -17,7 +16,7 @@ from e2e_harness.sandbox.launch import CannotStart, Launch
 
 _MARK = "E2E_SANDBOX"
 _POLL_SECONDS = 0.02
-_BATCH_ENDING = re.compile(r"\.(bat|cmd)$", re.IGNORECASE)
+_BATCH_ENDING = re.compile(r"\.(bat|cmd)[. ]*$", re.IGNORECASE)  # Windows drops those at an end
 
 
 class Portable:
@@ -36,10 +35,8 @@ class Portable:
         if launch.terminal:
             raise NotLinux("running a command on a terminal needs Linux")
         name, *arguments = launch.argv
-        program = program_file(os.path.join(launch.cwd, name)) if os.path.dirname(name) else name
         try:
-            if not (path := shutil.which(program, path=launch.env.get("PATH"))):
-                raise FileNotFoundError
+            path = _find(name, launch)
             start = self._launchers.get(Path(_BATCH_ENDING.sub("", path)), [path])
             popen = subprocess.Popen(
                 _command([*start, *arguments]),
@@ -67,6 +64,17 @@ class Portable:
             process.wait(None)
         if self._processes:
             trees.end_processes(lambda: trees.with_variables({_MARK: self._mark}), grace=0)
+
+
+def _find(name: str, launch: Launch) -> str:
+    """The program's file. `shutil.which` would start at our own folder, not at the command's."""
+    folders = [""] if os.path.dirname(name) else os.get_exec_path(launch.env)
+    for folder in folders:
+        path = program_file(os.path.join(launch.cwd, folder, name))
+        may_run = os.path.splitext(path)[1] if os.name == "nt" else os.access(path, os.X_OK)
+        if may_run and os.path.isfile(path):
+            return path
+    raise FileNotFoundError
 
 
 def _command(argv: list[str]) -> list[str] | str:

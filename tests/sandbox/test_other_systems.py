@@ -26,12 +26,27 @@ def test_a_launcher_is_passed_over_so_that_no_shell_reads_the_arguments(tmp_path
     assert (tmp_path / "out").read_text() == "direct a=1&b=2\n"
 
 
+def test_a_program_is_looked_for_from_the_commands_folder_and_not_from_ours(tmp_path, monkeypatch):
+    for folder in ("ours", "commands"):
+        (program := tmp_path / folder / "bin/mycli").parent.mkdir(parents=True)
+        program.write_text(f"#!/bin/sh\necho {folder}")
+        program.chmod(0o755)
+    monkeypatch.chdir(tmp_path / "ours")
+    launch = Launch(["mycli"], {"PATH": f"{tmp_path}/commands/bin"}, str(tmp_path / "commands"))
+    assert portable._find("mycli", launch) == f"{tmp_path}/commands/bin/mycli"
+    relative = launch._replace(env={"PATH": "bin"})
+    assert portable._find("mycli", relative) == f"{tmp_path}/commands/bin/mycli"
+    with pytest.raises(FileNotFoundError):
+        portable._find("mycli", relative._replace(cwd=str(tmp_path)))
+
+
 def test_a_batch_file_gets_its_arguments_as_text_or_not_at_all(monkeypatch):
     monkeypatch.setattr(portable, "os", SimpleNamespace(name="nt"))
     words = [r"C:\my tools\x.bat", "--list", "a=1&b=2", "rocm>=6.4", "", "C:\\a b\\"]
     line = r'"C:\my tools\x.bat" --list "a=1&b=2" "rocm>=6.4" "" "C:\a b\\"'
     assert portable._command(words) == line
     assert portable._command(["x.exe", "%PATH%"]) == ["x.exe", "%PATH%"]
+    assert portable._command(["x.bat. ", "a&b"]) == '"x.bat. " "a&b"'
     for unsafe in ("%PATH%", 'a"&b', "a\nb"):
         with pytest.raises(Unsupported, match="batch file"):
             portable._command(["x.cmd", unsafe])
