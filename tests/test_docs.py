@@ -15,8 +15,14 @@ import pytest
 from e2e_harness.cli.main import COMMANDS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INDEX = ROOT / "docs/README.md"
+MANUAL = sorted(INDEX.parent.glob("*.md"))
+PAGES = [ROOT / "README.md", *MANUAL]
 BLOCK = re.compile(r"^```(\w*)(?: title=\"(\S+)\")?\n(.*?)^```$", re.M | re.S)
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def runnable(page):
@@ -41,7 +47,7 @@ def check_console(text, folder):
                 rest = rest.partition(words)[2]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if runnable(p)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if runnable(p)], ids=name_of)
 def test_the_examples_work(page, tmp_path):
     for language, title, text in runnable(page):
         if title:
@@ -62,7 +68,7 @@ def test_a_wrong_example_is_caught(tmp_path):
             check_console(wrong, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     prose = BLOCK.sub("", page.read_text("utf-8"))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -73,9 +79,9 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_index_lists_every_page():
+    listed = INDEX.read_text("utf-8")
+    assert [page.name for page in MANUAL if f"({page.name})" not in listed and page != INDEX] == []
 
 
 @pytest.mark.parametrize("command", [name for group in COMMANDS.values() for name in group])
