@@ -16,6 +16,7 @@ class SharedFiles:
         self.added_bytes = 0  # the room taken by the files that the pool lacked
         self._pool = str(pool) if pool else None
         self._first_copies: dict[tuple[bytes, int], str] = {}
+        self._pool_was_empty = not (pool and pool.exists())  # so it is no use looking in it
         if pool:
             pool.mkdir(exist_ok=True)
 
@@ -25,7 +26,7 @@ class SharedFiles:
         elif not _link(self._first_copies.get((content, mode)), path):
             self._first_copies[content, mode] = path
             pooled = self._name_in_pool(content, mode)
-            if not _link(pooled, path):
+            if self._pool_was_empty or not _link(pooled, path):
                 self._create(path, content, mode)
                 _link(path, pooled)  # last, so that the pool never holds half a file
 

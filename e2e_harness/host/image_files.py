@@ -44,23 +44,22 @@ def write_image(machine: "Machine", draft: Path) -> None:
     from e2e_harness.machine.render.host_root import keep_for_variants
     from e2e_harness.processes.parallel import in_parallel
 
-    rendered = _rendered(machine)
+    sysfs, others = _split(_rendered(machine))
 
     def write_sysfs() -> None:
-        entries = _pack_sysfs(rendered, draft)
-        (draft / _SYSFS_KEY).write_text(digest(entries), encoding="ascii")
-        unpacked_sysfs(draft, entries).release()
+        (draft / _SYSFS_KEY).write_text(digest(sysfs), encoding="ascii")
+        unpacked_sysfs(draft, sysfs).release()
 
     with in_parallel(write_sysfs):
-        _write_the_rest(machine, rendered, draft, cache.shared_files(draft))
+        _write_the_rest(machine, sysfs, others, draft, cache.shared_files(draft))
         keep_for_variants(machine)
 
 
 def write_for_one_use(machine: "Machine", folder: Path) -> None:
     """An image that shares nothing, and has /sys in its own tree."""
-    rendered, files = _rendered(machine), SharedFiles(None)
-    write_tree(_pack_sysfs(rendered, folder), folder / TREE, files.write)
-    _write_the_rest(machine, rendered, folder, files)
+    (sysfs, others), files = _split(_rendered(machine)), SharedFiles(None)
+    write_tree(_in_no_order(sysfs), folder / TREE, files.write)
+    _write_the_rest(machine, sysfs, others, folder, files)
 
 
 def unpacked_sysfs(image: Path, entries: Sequence[Entry] = ()) -> cache.Lease:
@@ -68,7 +67,7 @@ def unpacked_sysfs(image: Path, entries: Sequence[Entry] = ()) -> cache.Lease:
 
     def write(draft: Path, files: SharedFiles) -> int:
         found = entries or unpack((image / SYSFS_ENTRIES).read_bytes())
-        write_tree(found, draft / TREE, files.write)
+        write_tree(_in_no_order(found), draft / TREE, files.write)
         return len(found)
 
     return memory_cache.find_or_unpack((image / _SYSFS_KEY).read_bytes().decode(), write)
@@ -78,17 +77,24 @@ def entries_of(machine: "Machine") -> list[Entry]:
     return _with_tools(machine, _rendered(machine))
 
 
-def _pack_sysfs(rendered: Sequence[Entry], folder: Path) -> list[Entry]:
-    entries = [entry for entry in layout.with_mount_points(rendered) if layout.in_sysfs(entry.path)]
-    (folder / SYSFS_ENTRIES).write_bytes(pack(entries))
-    return entries
+def _split(rendered: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """All that is in /sys, and the rendered entries that take more than a plain file there."""
+    sysfs = [entry for entry in layout.with_mount_points(rendered) if layout.in_sysfs(entry.path)]
+    return sysfs, [e for e in rendered if not e.path.startswith("/sys/") or layout.needs_a_mount(e)]
+
+
+def _in_no_order(entries: Sequence[Entry]) -> list[Entry]:
+    """Parents first, but otherwise mixed, since a tmpfs lists names by age, and sysfs by a hash."""
+    from zlib import crc32
+
+    return sorted(entries, key=lambda e: e.path.count("/") << 32 | crc32(ascii(e.path).encode()))
 
 
 def _write_the_rest(
-    machine: "Machine", rendered: Sequence[Entry], folder: Path, files: SharedFiles
+    machine: "Machine", sysfs: list[Entry], others: list[Entry], folder: Path, files: SharedFiles
 ) -> None:
-    wanted = [e for e in rendered if not e.path.startswith("/sys/") or layout.needs_a_mount(e)]
-    entries = _with_tools(machine, wanted)
+    (folder / SYSFS_ENTRIES).write_bytes(pack(sysfs))
+    entries = _with_tools(machine, others)
     cache.store_value(folder / FACTS, facts_of(machine, layout.grafts_of(entries)))
     entries = [entry for entry in entries if not layout.in_sysfs(entry.path)]
     write_tree(entries, folder / TREE, files.write)

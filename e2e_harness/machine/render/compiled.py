@@ -34,8 +34,7 @@ def template(path: str) -> "jinja2.Template":
 
 
 def compile_all() -> None:
-    """Last first, so as to meet halfway a process that is running them in order."""
-    for path in reversed(TEMPLATES):
+    for path in TEMPLATES:
         _code(path)
 
 

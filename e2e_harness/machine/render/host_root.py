@@ -45,7 +45,7 @@ _latest: dict[object, tuple[Machine, object]] = {}
 
 def render(machine: Machine) -> list[Entry]:
     """The host root, parents before children. Equal machines give equal entries."""
-    return _remembered(_with_overrides, machine).entries()
+    return list(_remembered(_entries, machine))
 
 
 def observe(machine: Machine) -> Observed:
@@ -84,6 +84,10 @@ def _key(machine: Machine) -> str:
 
 def _without_overrides(machine: Machine) -> Machine:
     return replace(machine, files={}, path_faults={})
+
+
+def _entries(machine: Machine) -> list[Entry]:
+    return _remembered(_with_overrides, machine).entries()
 
 
 def _observe(machine: Machine) -> Observed:
