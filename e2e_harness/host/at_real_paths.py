@@ -21,7 +21,6 @@ from e2e_harness.sandbox.root.layout import (
     OWN,
     Layout,
     Overlay,
-    in_sysfs,
     is_host_gpu_software,
     on_this_host,
     without_per_process,
@@ -48,7 +47,7 @@ class RealPathsHost(SimulatedHost):
 
     def _is_in_tree(self, path: str) -> bool:
         """A folder such as /etc is still the host's, though the machine adds to it."""
-        ours = f"{self._image.sysfs_tree if in_sysfs(path) else self._image.tree}{path}"
+        ours = f"{self._image.tree}{path}"
         return os.path.lexists(ours) and not (os.path.isdir(ours) and os.path.isdir(path))
 
     @cached_property
@@ -78,7 +77,6 @@ class RealPathsHost(SimulatedHost):
         self._start_sandbox(
             Layout(
                 tree=tree,
-                sysfs_tree=str(self._image.sysfs_tree),
                 grafts=grafts,
                 uid=facts.uid,
                 gid=facts.gid,

@@ -17,6 +17,7 @@ from e2e_harness.base.errors import HarnessError
 from e2e_harness.base.folders import remove_tree
 from e2e_harness.host import image_files
 from e2e_harness.host.image_files import Facts, entries_of, facts_of
+from e2e_harness.host.sysfs import TREE, Sysfs
 from e2e_harness.inputs.located import Node, parse_yaml
 from e2e_harness.inputs.text import decode, read_bytes
 from e2e_harness.machine import running
@@ -36,26 +37,21 @@ class OneOff(str):
 class Image:
     """A machine's files, safe from pruning until `release`."""
 
-    def __init__(self, lease: cache.Lease, *, for_one_use: bool = False) -> None:
+    def __init__(self, lease: cache.Lease) -> None:
         self._folder = lease.folder
-        self.tree = lease.folder / image_files.TREE
+        self._leases = [lease]
+        self.tree = lease.folder / TREE  # it may lack /sys
+        self.sysfs = Sysfs(lease.folder, self._leases)
         self.facts: Facts = cache.load_value(lease.folder / image_files.FACTS)
-        try:
-            sysfs = lease if for_one_use else image_files.unpacked_sysfs(lease.folder)
-        except BaseException:
-            lease.release()
-            raise
-        self.sysfs_tree = sysfs.folder / image_files.TREE  # holds `sys`, which `tree` may lack
-        self._leases = (lease, sysfs)
 
     def machine(self) -> "Machine":
         return running.observed_in(str(self.tree)).machine
 
     def entries(self) -> list[Entry]:
-        return self._unpack(image_files.ENTRIES) + self._unpack(image_files.SYSFS_ENTRIES)
+        return self._outside_sysfs() + self.sysfs.entries()
 
     def disk(self) -> list[Entry]:
-        return _disk(self._unpack(image_files.ENTRIES))
+        return _disk(self._outside_sysfs())
 
     def check(self) -> None:
         """Raise if the files have gone, since a program then saw some other machine."""
@@ -71,15 +67,15 @@ class Image:
         for lease in self._leases:
             lease.release()
 
-    def _unpack(self, name: str) -> list[Entry]:
-        return unpack((self._folder / name).read_bytes())
+    def _outside_sysfs(self) -> list[Entry]:
+        return unpack((self._folder / image_files.ENTRIES).read_bytes())
 
 
 def image_for(spec: "Spec | Machine", base: Path) -> Image:
     """`spec` is a MACHINE, a description in braces or as data, or a Machine itself."""
     if isinstance(spec, OneOff):
         write = partial(image_files.write_for_one_use, _read(str(spec), base, []))
-        return Image(memory_cache.build_for_one_use(write), for_one_use=True)
+        return Image(memory_cache.build_for_one_use(write))
     if isinstance(spec, str | os.PathLike):
         name = os.fspath(spec)
         return Image(_follow_shortcut(name, base) or _build_with_shortcut(name, base))

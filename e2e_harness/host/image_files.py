@@ -1,27 +1,22 @@
-"""Write an image: the files in the cache from which a machine boots.
-
-/sys is nearly all of a machine's paths. An image keeps it packed, and it is unpacked into a folder
-of its own, which machines with the same /sys share.
-"""
+"""Write an image: the files in the cache from which a machine boots."""
 
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from e2e_harness.base import cache, memory_cache
-from e2e_harness.base.paths import for_the_os
+from e2e_harness.base import cache
 from e2e_harness.base.shared_files import SharedFiles
+from e2e_harness.host.sysfs import BASE, TREE, write_sysfs, write_sysfs_in_place
 from e2e_harness.machine import running
-from e2e_harness.machine.render.entries import Entry, Kind, digest, pack, unpack, write_tree
+from e2e_harness.machine.render.entries import Entry, Kind, pack, write_tree
 from e2e_harness.machine.vendor import vendors
 from e2e_harness.sandbox.root import layout
 
 if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
 
-# What an image's folder holds.
-TREE, FACTS, ENTRIES, SYSFS_ENTRIES, _SYSFS_KEY = "root", "facts", "entries", "sysfs", "sysfs-key"
+FACTS, ENTRIES = "facts", "entries"  # in an image's folder, beside its TREE and its packed /sys
 
 
 class Facts(NamedTuple):
@@ -41,60 +36,31 @@ class Facts(NamedTuple):
 
 
 def write_image(machine: "Machine", draft: Path) -> None:
-    from e2e_harness.machine.render.host_root import keep_for_variants
+    from e2e_harness.machine.render.host_root import from_templates, keep_for_variants
     from e2e_harness.processes.parallel import in_parallel
 
-    sysfs, others = _split(_rendered(machine))
-
-    def write_sysfs() -> None:
-        (draft / _SYSFS_KEY).write_text(digest(sysfs), encoding="ascii")
-        unpacked_sysfs(draft, sysfs).release()
-
-    with in_parallel(write_sysfs):
-        _write_the_rest(machine, sysfs, others, draft, cache.shared_files(draft))
-        keep_for_variants(machine)
+    rendered = _rendered(machine)
+    with in_parallel(lambda: write_sysfs(from_templates(machine), rendered, draft)):
+        _write_the_rest(machine, rendered, draft, cache.shared_files(draft))
+        (draft / BASE).write_bytes(keep_for_variants(machine))
 
 
 def write_for_one_use(machine: "Machine", folder: Path) -> None:
-    """An image that shares nothing, and has /sys in its own tree."""
-    (sysfs, others), files = _split(_rendered(machine)), SharedFiles(None)
-    write_tree(_in_no_order(sysfs), folder / TREE, files.write)
-    _write_the_rest(machine, sysfs, others, folder, files)
-
-
-def unpacked_sysfs(image: Path, entries: Sequence[Entry] = ()) -> cache.Lease:
-    """The folder whose TREE holds this image's /sys. Give its `entries` if they are at hand."""
-
-    def write(draft: Path, files: SharedFiles) -> int:
-        found = entries or unpack((image / SYSFS_ENTRIES).read_bytes())
-        write_tree(_in_no_order(found), draft / TREE, files.write)
-        return len(found)
-
-    return memory_cache.find_or_unpack((image / _SYSFS_KEY).read_bytes().decode(), write)
+    """An image that shares nothing, and adds nothing else to the cache."""
+    rendered, files = _rendered(machine), SharedFiles(None)
+    write_sysfs_in_place(rendered, folder, files)
+    _write_the_rest(machine, rendered, folder, files)
 
 
 def entries_of(machine: "Machine") -> list[Entry]:
     return _with_tools(machine, _rendered(machine))
 
 
-def _split(rendered: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """All that is in /sys, and the rendered entries that take more than a plain file there."""
-    sysfs = [entry for entry in layout.with_mount_points(rendered) if layout.in_sysfs(entry.path)]
-    return sysfs, [e for e in rendered if not e.path.startswith("/sys/") or layout.needs_a_mount(e)]
-
-
-def _in_no_order(entries: Sequence[Entry]) -> list[Entry]:
-    """Parents first, but otherwise mixed, since a tmpfs lists names by age, and sysfs by a hash."""
-    from zlib import crc32
-
-    return sorted(entries, key=lambda e: e.path.count("/") << 32 | crc32(ascii(e.path).encode()))
-
-
 def _write_the_rest(
-    machine: "Machine", sysfs: list[Entry], others: list[Entry], folder: Path, files: SharedFiles
+    machine: "Machine", rendered: Sequence[Entry], folder: Path, files: SharedFiles
 ) -> None:
-    (folder / SYSFS_ENTRIES).write_bytes(pack(sysfs))
-    entries = _with_tools(machine, others)
+    wanted = [e for e in rendered if not e.path.startswith("/sys/") or layout.needs_a_mount(e)]
+    entries = _with_tools(machine, wanted)
     cache.store_value(folder / FACTS, facts_of(machine, layout.grafts_of(entries)))
     entries = [entry for entry in entries if not layout.in_sysfs(entry.path)]
     write_tree(entries, folder / TREE, files.write)
@@ -104,10 +70,7 @@ def _write_the_rest(
 def _rendered(machine: "Machine") -> list[Entry]:
     from e2e_harness.machine.render.host_root import render
 
-    rendered = [
-        entry if entry.path.isascii() else entry._replace(path=for_the_os(entry.path))
-        for entry in render(machine)
-    ]
+    rendered = layout.for_the_host(render(machine))
     layout.refuse_clashes(rendered)
     return rendered
 

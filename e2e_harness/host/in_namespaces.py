@@ -20,6 +20,7 @@ class NamespacesHost(RealPathsHost):
         self._closing.callback(relay(self.listen(port), port).close)
 
     def _start_sandbox(self, layout: Layout, watched: Watched, attached: bool) -> None:
+        layout = self._with_sysfs(layout)
         if proc := linked_proc_for(layout.grafts):
             self._closing.callback(proc.release)
             layout = layout._replace(linked_proc=str(proc.folder / "proc"))
@@ -31,6 +32,13 @@ class NamespacesHost(RealPathsHost):
                 self._open_disk()
             except Unsupported as reason:
                 self._notes.append(f"/etc, /opt, /usr and /var are read-only: {reason}.")
+
+    def _with_sysfs(self, layout: Layout) -> Layout:
+        tree, patch, patched = self._image.sysfs.to_mount()
+        grafts = list(layout.grafts)
+        after_sysfs = [entry.path for entry in grafts].index("/sys") + 1
+        grafts[after_sysfs:after_sysfs] = patched
+        return layout._replace(grafts=grafts, sysfs_tree=tree, sysfs_patch=patch)
 
     def _open_disk(self) -> None:
         from e2e_harness.sandbox.root.owned_tree import owned_tree

@@ -55,7 +55,7 @@ class SyscallsHost(RealPathsHost):
     def _start_sandbox(self, layout: Layout, watched: Watched, attached: bool) -> None:
         self._folder.check_can_hold_programs()
         (folder := self._folder.path / "root").mkdir()
-        layout = layout._replace(trapped_in=str(folder))
+        layout = layout._replace(trapped_in=str(folder), sysfs_tree=self._image.sysfs.whole())
         watched = watched._replace(root=mirror_in(str(folder)))
         libraries = self._library_orders(LIBRARY_SOCKET.encode(), watched.root, str(self.state))
         self._sandbox = Supervised(

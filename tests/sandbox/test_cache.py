@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -13,9 +14,10 @@ import e2e_harness.fake_tools
 from e2e_harness import HarnessError
 from e2e_harness.base import cache, memory_cache
 from e2e_harness.base.folders import remove_tree
-from e2e_harness.host.image import image_for
+from e2e_harness.host.image import OneOff, image_for
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.render import host_root
+from e2e_harness.machine.render.entries import digest
 
 
 @pytest.fixture(autouse=True)
@@ -117,7 +119,7 @@ def test_an_emptied_cache_finds_nothing_in_memory(own_cache):
 def test_a_removed_sys_is_an_error_while_in_use_and_is_unpacked_again(simulate, tmp_path, remove):
     host = simulate("no-gpu")
     listing = host.run("find /sys -type f").stdout
-    remove(host._image.sysfs_tree.parent)
+    remove(Path(host._image.sysfs.whole()).parent)
     with pytest.raises(HarnessError, match="were removed while it ran"):
         host.close()
     assert sorted(simulate("no-gpu").run("find /sys -type f").stdout.split()) == sorted(
@@ -133,7 +135,27 @@ def test_a_variant_runs_no_template_and_shares_an_equal_sys(tmp_path, monkeypatc
     host_root._latest.clear()
     monkeypatch.setattr(host_root, "run_templates", None)
     assert host_root.render(machine) == expected
-    assert image_for(variant, tmp_path).sysfs_tree == base.sysfs_tree
+    assert image_for(variant, tmp_path).sysfs.whole() == base.sysfs.whole()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "mounts"),
+    [
+        ("faults: {/sys/class/drm/card0/device/vendor: missing, /sys/module/amdgpu: denied}", 2),
+        ("faults: {/sys/class/drm/card0/device/hwmon: empty, /dev/dri: missing}", 2),
+        ("files: {/sys/kernel/new/file: a, /sys/kernel/mm: null, /sys/class/kfd: {text: b}}", 2),
+        ("faults: {/sys/class: missing}", 0),
+        ("faults: {/sys/devices/system/cpu/cpu*/cache/*/size: garbage}", 0),
+    ],
+)
+def test_a_base_with_a_patch_is_the_same_as_a_whole_tree(simulate, overrides, mounts):
+    variant = f"{{extends: w7900, {overrides}}}"
+    listing = "find /sys -xdev -printf '%p %y %m %s %l\\n' -type f -exec md5sum {} +"
+    patched, whole = simulate(variant), simulate(OneOff(variant))
+    assert len(patched._image.sysfs.to_mount().patched) == mounts
+    lines, expected = (sorted(host.run(listing).stdout.splitlines()) for host in (patched, whole))
+    assert len(lines) > 1000 and lines == expected
+    assert digest(sorted(patched._image.entries())) == digest(sorted(whole._image.entries()))
 
 
 def test_work_whose_fork_is_killed_is_done_here_and_ctrl_c_leaves_no_fork(tmp_path):

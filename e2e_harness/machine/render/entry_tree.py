@@ -31,20 +31,21 @@ class EntryTree:
         self._hidden: dict[str, Entry] = {}
         self._hidden_globs: list[str] = []
 
-    def __getstate__(self) -> tuple[bytes, list[Entry]]:
-        return pack(list(self.walk(""))), list(self._hidden.values())
+    def packed(self) -> bytes:
+        return pack([*self.walk(""), *self._hidden.values()])
 
-    def __setstate__(self, state: tuple[bytes, list[Entry]]) -> None:
-        EntryTree.__init__(self)
-        entries, hidden = state
-        children = self._children
-        for entry in unpack(entries):
-            self._entries[path := entry.path] = entry
-            children[path.rpartition("/")[0]][path] = None
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "EntryTree":
+        tree = cls()
+        for entry in unpack(packed):
+            if entry.kind is Kind.ABSENT:
+                tree.hide(entry.path, entry.source)
+                continue
+            tree._entries[path := entry.path] = entry
+            tree._children[path.rpartition("/")[0]][path] = None
             if entry.kind is Kind.DIR:
-                children[path] = {}
-        for entry in hidden:
-            self.hide(entry.path, entry.source)
+                tree._children[path] = {}
+        return tree
 
     def copy(self) -> "EntryTree":
         tree = EntryTree()

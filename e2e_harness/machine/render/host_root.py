@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar, cast
 
 from e2e_harness.base.errors import HarnessError
@@ -53,16 +52,17 @@ def observe(machine: Machine) -> Observed:
     return _remembered(_observe, machine)
 
 
-def keep_for_variants(machine: Machine) -> None:
-    """Cache what the templates give, which serves any machine with other `files` or path faults."""
+def from_templates(machine: Machine) -> list[Entry]:
+    """The machine's entries before `files` and faults are applied."""
+    return list(_remembered(_from_templates, _without_overrides(machine)).walk(""))
+
+
+def keep_for_variants(machine: Machine) -> bytes:
+    """Pack what the templates give, and cache it for machines with other `files` or path faults."""
     from e2e_harness.base import cache
 
     plain = _without_overrides(machine)
-
-    def build(draft: Path) -> None:
-        cache.store_value(draft / "value", _remembered(_from_templates, plain))
-
-    cache.find_or_build(_key(plain), build).release()
+    return bytes(cache.remembered(_key(plain), _remembered(_from_templates, plain).packed))
 
 
 def _from_templates(machine: Machine) -> EntryTree:
@@ -70,8 +70,8 @@ def _from_templates(machine: Machine) -> EntryTree:
         from e2e_harness.base import cache
 
         with suppress(HarnessError):  # rendering works without a cache
-            if tree := cache.recall(_key(machine)):
-                return cast(EntryTree, tree)
+            if packed := cache.recall(_key(machine)):
+                return EntryTree.unpacked(packed)
     return run_templates(machine)
 
 

@@ -15,7 +15,7 @@ _SHARED = "/sys"  # nearly all of a machine's files: a link into the cache until
 
 
 class HostRootTree:
-    def __init__(self, root: Path, cached: Path, entries: Sequence[Entry]) -> None:
+    def __init__(self, root: Path, cached: str, entries: Sequence[Entry]) -> None:
         _refuse_read_faults(entries)
         self.root = root
         self._shared = [entry for entry in entries if is_within(entry.path, _SHARED)]

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from e2e_harness.base.errors import Unsupported
-from e2e_harness.base.paths import is_within, parents
+from e2e_harness.base.paths import for_the_os, is_within, parents
 from e2e_harness.machine import running
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.vendor import vendors
@@ -68,9 +68,12 @@ class Layout(NamedTuple):
     overlays: Sequence[Overlay] = ()  # folders come before what they hold
     trapped_in: str | None = None  # in syscalls mode, an empty folder for the mode's own files
     sysfs_tree: str | None = None  # the folder that holds `sys`, if `tree` does not
+    sysfs_patch: str | None = None  # the one that holds the grafts below /sys, if that does not
 
     def tree_for(self, path: str) -> str:
-        return self.sysfs_tree if self.sysfs_tree and in_sysfs(path) else self.tree
+        """The folder in the cache from which the graft at `path` comes."""
+        patch = self.sysfs_patch if path != "/sys" else None
+        return (patch or self.sysfs_tree or self.tree) if in_sysfs(path) else self.tree
 
 
 def in_sysfs(path: str) -> bool:
@@ -80,6 +83,11 @@ def in_sysfs(path: str) -> bool:
 def needs_a_mount(entry: Entry) -> bool:
     """Whether no plain file can stand for it."""
     return entry.kind is Kind.DEVICE or bool(entry.read_fault)
+
+
+def for_the_host(entries: Iterable[Entry]) -> list[Entry]:
+    """The entries, with paths that this host's locale can spell."""
+    return [e if e.path.isascii() else e._replace(path=for_the_os(e.path)) for e in entries]
 
 
 def refuse_clashes(entries: Iterable[Entry]) -> None:

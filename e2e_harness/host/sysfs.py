@@ -1,0 +1,135 @@
+"""An image's /sys, which is nearly all of its paths. It is kept packed, and unpacked into memory.
+
+The *base* is the /sys that the templates give, which all variants of a machine share. The *patch*
+is each folder of it in which `files` and faults have changed something, whole.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from e2e_harness.base import cache, memory_cache
+from e2e_harness.base.paths import parents
+from e2e_harness.base.shared_files import SharedFiles
+from e2e_harness.machine.render.entries import Entry, Kind, digest, pack, unpack, write_tree
+from e2e_harness.sandbox.root import layout
+
+# The files in an image's folder. BASE holds all that the templates gave, in /sys or not.
+BASE, _PATCH, _PLAN = "sysfs-base", "sysfs-patch", "sysfs-plan"
+TREE = "root"  # in an image or an unpacked folder: where the machine's paths start
+_MOST_MOUNTS = 32
+_LARGEST_PATCH = 1 / 3  # of the base
+
+
+class _Plan(NamedTuple):
+    """Each key names a tree by its content. With neither, /sys is in the image's own tree."""
+
+    base_key: str = ""
+    patch_key: str = ""
+    patched: Sequence[Entry] = ()  # the top folders of the patch
+
+
+class SysfsMounts(NamedTuple):
+    tree: str  # the folder that holds `sys`
+    patch: str | None = None  # the folder from which `patched` are to be mounted over that
+    patched: Sequence[Entry] = ()
+
+
+class Sysfs:
+    """Unpacks an image's /sys when it is asked for, and adds what it then holds to `leases`."""
+
+    def __init__(self, image: Path, leases: list[cache.Lease]) -> None:
+        self._image = image
+        self._leases = leases
+        self._plan: _Plan = cache.load_value(image / _PLAN)
+
+    def entries(self) -> list[Entry]:
+        if not self._plan.base_key:
+            return self._patch()
+        inside = tuple(f"{folder.path}/" for folder in self._plan.patched)
+        return [e for e in self._base() if not f"{e.path}/".startswith(inside)] + self._patch()
+
+    def whole(self) -> str:
+        """One folder that holds all of it."""
+        key = self._plan.base_key + self._plan.patch_key
+        return str(self._tree(key, self.entries) if key else self._image / TREE)
+
+    def to_mount(self) -> SysfsMounts:
+        """The base and the patch apart, which saves unpacking a whole tree for each variant."""
+        base_key, patch_key, patched = self._plan
+        if base_key and patch_key:
+            base, patch = self._tree(base_key, self._base), self._tree(patch_key, self._patch)
+            if base.stat().st_dev == patch.stat().st_dev:  # or `find -xdev` would miss the patch
+                return SysfsMounts(str(base), str(patch), patched)
+        return SysfsMounts(self.whole())
+
+    def _base(self) -> list[Entry]:
+        return _in_sysfs(unpack((self._image / BASE).read_bytes()))
+
+    def _patch(self) -> list[Entry]:
+        return unpack((self._image / _PATCH).read_bytes())
+
+    def _tree(self, key: str, entries: Callable[[], list[Entry]]) -> Path:
+        self._leases.append(lease := _unpacked(key, entries))
+        return lease.folder / TREE
+
+
+def write_sysfs(from_templates: list[Entry], rendered: list[Entry], image: Path) -> None:
+    """Write all but BASE into the image, and unpack what a boot will ask for."""
+    base = _in_sysfs(from_templates)
+    is_variant = from_templates != [e for e in rendered if e.kind is not Kind.ABSENT]
+    patched, patch = _difference(base, _in_sysfs(rendered)) if is_variant else ([], [])
+    base_key = "" if patch and not patched else _unpack_ahead(base)
+    (image / _PATCH).write_bytes(pack(patch))
+    cache.store_value(image / _PLAN, _Plan(base_key, _unpack_ahead(patch), patched))
+
+
+def write_sysfs_in_place(rendered: list[Entry], image: Path, files: SharedFiles) -> None:
+    """Write /sys into the image's own tree, where nothing else shares it."""
+    entries = _in_sysfs(rendered)
+    write_tree(_in_no_order(entries), image / TREE, files.write)
+    (image / _PATCH).write_bytes(pack(entries))
+    cache.store_value(image / _PLAN, _Plan())
+
+
+def _in_sysfs(rendered: Iterable[Entry]) -> list[Entry]:
+    present = layout.for_the_host(entry for entry in rendered if entry.kind is not Kind.ABSENT)
+    return [entry for entry in layout.with_mount_points(present) if layout.in_sysfs(entry.path)]
+
+
+def _difference(base: list[Entry], wanted: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The folders to replace, and their entries. If that gains little: none, and all entries."""
+    left = {entry.path: entry for entry in base}
+    changed = [entry.path for entry in wanted if left.pop(entry.path, None) != entry]
+    folders = {path.rpartition("/")[0] for path in (*changed, *left)}
+    tops = {folder for folder in folders if folders.isdisjoint(parents(folder or "/"))}
+    if len(tops) > _MOST_MOUNTS or tops & {"", "/sys"}:
+        return [], wanted
+    inside = tuple(f"{top}/" for top in tops)
+    patch = [entry for entry in wanted if entry.path in tops or entry.path.startswith(inside)]
+    if len(patch) > len(base) * _LARGEST_PATCH:
+        return [], wanted
+    return [entry._replace(exclusive=True) for entry in patch if entry.path in tops], patch
+
+
+def _unpack_ahead(entries: list[Entry]) -> str:
+    """Return the key of their tree, or nothing if there are none."""
+    if not entries:
+        return ""
+    _unpacked(key := digest(entries), lambda: entries).release()
+    return key
+
+
+def _unpacked(key: str, entries: Callable[[], list[Entry]]) -> cache.Lease:
+    def write(draft: Path, files: SharedFiles) -> int:
+        write_tree(mixed := _in_no_order(entries()), draft / TREE, files.write)
+        return len(mixed)
+
+    return memory_cache.find_or_unpack(key, write)
+
+
+def _in_no_order(entries: Sequence[Entry]) -> list[Entry]:
+    """Parents first, but otherwise mixed, since a tmpfs lists names by age, and sysfs by a hash."""
+    from zlib import crc32
+
+    return sorted(entries, key=lambda e: e.path.count("/") << 32 | crc32(ascii(e.path).encode()))
