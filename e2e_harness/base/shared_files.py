@@ -36,7 +36,7 @@ class SharedFiles:
         return f"{self._pool}/{blake2b(content, digest_size=16).hexdigest()}-{mode}"
 
     def _create(self, path: str, content: bytes, mode: int) -> None:
-        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)  # `open` takes twice as long
+        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)  # `open` is much slower
         try:
             written = 0
             while written < len(content):

@@ -1,5 +1,6 @@
 """Write an image: the files in the cache from which a machine boots."""
 
+import os
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from e2e_harness.base import cache
 from e2e_harness.base.shared_files import SharedFiles
 from e2e_harness.host.sysfs import BASE, TREE, write_sysfs, write_sysfs_in_place
+from e2e_harness.inputs.settings import search_path
 from e2e_harness.machine import running
 from e2e_harness.machine.render.entries import Entry, Kind, pack, write_tree
 from e2e_harness.machine.vendor import vendors
 from e2e_harness.sandbox.root import layout
+from e2e_harness.sandbox.root.procfs import linked_proc_for
+from e2e_harness.sandbox.root.readable import filtered_path
 
 if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
@@ -41,8 +45,9 @@ def write_image(machine: "Machine", draft: Path) -> None:
 
     rendered = _rendered(machine)
     with in_parallel(lambda: write_sysfs(from_templates(machine), rendered, draft)):
-        _write_the_rest(machine, rendered, draft, cache.shared_files(draft))
+        facts = _write_the_rest(machine, rendered, draft, cache.shared_files(draft))
         (draft / BASE).write_bytes(keep_for_variants(machine))
+        _link_the_hosts(facts)
 
 
 def write_for_one_use(machine: "Machine", folder: Path) -> None:
@@ -58,13 +63,21 @@ def entries_of(machine: "Machine") -> list[Entry]:
 
 def _write_the_rest(
     machine: "Machine", rendered: Sequence[Entry], folder: Path, files: SharedFiles
-) -> None:
+) -> Facts:
     wanted = [e for e in rendered if not e.path.startswith("/sys/") or layout.needs_a_mount(e)]
     entries = _with_tools(machine, wanted)
-    cache.store_value(folder / FACTS, facts_of(machine, layout.grafts_of(entries)))
+    cache.store_value(folder / FACTS, facts := facts_of(machine, layout.grafts_of(entries)))
     entries = [entry for entry in entries if not layout.in_sysfs(entry.path)]
     write_tree(entries, folder / TREE, files.write)
     (folder / ENTRIES).write_bytes(pack(entries))
+    return facts
+
+
+def _link_the_hosts(facts: Facts) -> None:
+    """Cache the folders of links that a boot will ask for, rather than wait idly for /sys."""
+    path = filtered_path(search_path(os.environ), facts.hidden_tools)
+    for lease in filter(None, [*path.leases, linked_proc_for(facts.grafts)]):
+        lease.release()
 
 
 def _rendered(machine: "Machine") -> list[Entry]:

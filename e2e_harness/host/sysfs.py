@@ -11,7 +11,14 @@ from typing import NamedTuple
 from e2e_harness.base import cache, memory_cache
 from e2e_harness.base.paths import parents
 from e2e_harness.base.shared_files import SharedFiles
-from e2e_harness.machine.render.entries import Entry, Kind, digest, pack, unpack, write_tree
+from e2e_harness.machine.render.entries import (
+    ABSENT,
+    Entry,
+    digest,
+    pack,
+    unpack,
+    write_tree,
+)
 from e2e_harness.sandbox.root import layout
 
 # The files in an image's folder. BASE holds all that the templates gave, in /sys or not.
@@ -77,7 +84,7 @@ class Sysfs:
 def write_sysfs(from_templates: list[Entry], rendered: list[Entry], image: Path) -> None:
     """Write all but BASE into the image, and unpack what a boot will ask for."""
     base = _in_sysfs(from_templates)
-    is_variant = from_templates != [e for e in rendered if e.kind is not Kind.ABSENT]
+    is_variant = from_templates != [e for e in rendered if e.kind is not ABSENT]
     patched, patch = _difference(base, _in_sysfs(rendered)) if is_variant else ([], [])
     base_key = "" if patch and not patched else _unpack_ahead(base)
     (image / _PATCH).write_bytes(pack(patch))
@@ -93,8 +100,11 @@ def write_sysfs_in_place(rendered: list[Entry], image: Path, files: SharedFiles)
 
 
 def _in_sysfs(rendered: Iterable[Entry]) -> list[Entry]:
-    present = layout.for_the_host(entry for entry in rendered if entry.kind is not Kind.ABSENT)
-    return [entry for entry in layout.with_mount_points(present) if layout.in_sysfs(entry.path)]
+    """The entries of /sys, with those that the sandbox adds. It adds none among the devices."""
+    present = layout.for_the_host([entry for entry in rendered if entry.kind is not ABSENT])
+    devices = [entry for entry in present if entry.path.startswith("/sys/devices/")]
+    others = layout.with_mount_points(e for e in present if not e.path.startswith("/sys/devices/"))
+    return [entry for entry in others if layout.in_sysfs(entry.path)] + devices
 
 
 def _difference(base: list[Entry], wanted: list[Entry]) -> tuple[list[Entry], list[Entry]]:
@@ -129,7 +139,11 @@ def _unpacked(key: str, entries: Callable[[], list[Entry]]) -> cache.Lease:
 
 
 def _in_no_order(entries: Sequence[Entry]) -> list[Entry]:
-    """Parents first, but otherwise mixed, since a tmpfs lists names by age, and sysfs by a hash."""
+    """Folder by folder, with the names mixed: a tmpfs lists them by age, but sysfs by a hash."""
     from zlib import crc32
 
-    return sorted(entries, key=lambda e: e.path.count("/") << 32 | crc32(ascii(e.path).encode()))
+    def place(entry: Entry) -> tuple[str, int]:
+        folder, _, name = entry.path.rpartition("/")
+        return folder, crc32(name.encode(errors="replace"))
+
+    return sorted(entries, key=place)

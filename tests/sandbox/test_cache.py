@@ -158,6 +158,11 @@ def test_a_base_with_a_patch_is_the_same_as_a_whole_tree(simulate, overrides, mo
     assert digest(sorted(patched._image.entries())) == digest(sorted(whole._image.entries()))
 
 
+def test_a_folder_in_sys_is_not_listed_in_order(simulate):
+    names = simulate("w7900").run("ls -U /sys/class/drm/card0/device/").stdout.split()
+    assert names not in (sorted(names), sorted(names, reverse=True))
+
+
 def test_work_whose_fork_is_killed_is_done_here_and_ctrl_c_leaves_no_fork(tmp_path):
     script = """if True:
         import os, time

@@ -22,6 +22,10 @@ class Kind(StrEnum):
     ABSENT = "absent"  # the machine lacks this path, whatever the host has there
 
 
+# For loops over every entry: Python 3.11 is slow to look up a member in its enum.
+FILE, DIR, LINK, DEVICE, ABSENT = Kind.FILE, Kind.DIR, Kind.LINK, Kind.DEVICE, Kind.ABSENT
+
+
 class Entry(NamedTuple):
     """One path of a host root.
 
@@ -76,19 +80,19 @@ def write_tree(
     wrong_modes = {}
     for entry in entries:
         path, kind, mode, content = entry[:4]
-        if kind is Kind.ABSENT:
+        if kind is ABSENT:
             continue
         if (parent := path.rpartition("/")[0]) not in known:
             _make_parents(base, parent)
             known.add(parent)
-        if kind is Kind.DIR:
+        if kind is DIR:
             known.add(path)
             is_new = _make_folder(base + path)
             if is_new and not usual_mode:
                 usual_mode = stat.S_IMODE(os.stat(base + path).st_mode)
             if not is_new or mode != usual_mode:
                 wrong_modes[base + path] = mode and mode | 0o700
-        elif kind is Kind.FILE and write_file:
+        elif kind is FILE and write_file:
             write_file(base + path, content, mode)
         else:
             write_entry(entry, base + path)
@@ -99,9 +103,9 @@ def write_tree(
 
 def write_entry(entry: Entry, target: str) -> None:
     """Create one entry at `target`. A folder's mode is left to the caller."""
-    if entry.kind is Kind.DIR:
+    if entry.kind is DIR:
         os.makedirs(target, exist_ok=True)
-    elif entry.kind is Kind.LINK:
+    elif entry.kind is LINK:
         os.symlink(os.fsdecode(entry.content), target)
     else:
         with open(target, "xb") as file:

@@ -8,7 +8,16 @@ from fnmatch import fnmatchcase
 
 from e2e_harness.base.paths import parents
 from e2e_harness.machine.observed import FileRead
-from e2e_harness.machine.render.entries import FOLDER_MODE, HANG, Entry, Kind, pack, unpack
+from e2e_harness.machine.render.entries import (
+    ABSENT,
+    DIR,
+    FOLDER_MODE,
+    HANG,
+    LINK,
+    Entry,
+    pack,
+    unpack,
+)
 
 DESCRIBED = ("files", "faults")  # the sources of the entries that a description made or changed
 _MOST_LINKS = 40  # as in the kernel
@@ -37,14 +46,16 @@ class EntryTree:
     @classmethod
     def unpacked(cls, packed: bytes) -> "EntryTree":
         tree = cls()
+        entries, children = tree._entries, tree._children
         for entry in unpack(packed):
-            if entry.kind is Kind.ABSENT:
-                tree.hide(entry.path, entry.source)
+            path, kind = entry[:2]
+            if kind is ABSENT:
+                tree.hide(path, entry.source)
                 continue
-            tree._entries[path := entry.path] = entry
-            tree._children[path.rpartition("/")[0]][path] = None
-            if entry.kind is Kind.DIR:
-                tree._children[path] = {}
+            entries[path] = entry
+            children[path.rpartition("/")[0]][path] = None
+            if kind is DIR:
+                children[path] = {}
         return tree
 
     def copy(self) -> "EntryTree":
@@ -87,8 +98,8 @@ class EntryTree:
         if parent not in self._children:
             if parent in self._entries:
                 raise NotAFolder(parent)
-            self.put(Entry(parent, Kind.DIR, FOLDER_MODE, source=entry.source))
-        if entry.kind is Kind.DIR:
+            self.put(Entry(parent, DIR, FOLDER_MODE, source=entry.source))
+        if entry.kind is DIR:
             self._children.setdefault(path, {})
             if self._replaces_the_hosts(path):
                 entry = entry._replace(exclusive=True)
@@ -100,7 +111,7 @@ class EntryTree:
 
     def hide(self, pattern: str, source: str) -> None:
         """Keep what the host has at a path from showing. Its last name may be a glob."""
-        self._hidden[pattern] = Entry(pattern, Kind.ABSENT, source=source)
+        self._hidden[pattern] = Entry(pattern, ABSENT, source=source)
         if "*" in pattern:
             self._hidden_globs.append(pattern)
 
@@ -131,7 +142,7 @@ class EntryTree:
                 here = here[: here.rindex("/")] if name == ".." else here
                 continue
             entry = self._entries.get(f"{here}/{name}")
-            if entry and entry.kind is Kind.LINK and (follow or any(pending)):
+            if entry and entry.kind is LINK and (follow or any(pending)):
                 if (links := links + 1) > _MOST_LINKS:
                     raise LeavesRoot(path)
                 pending += os.fsdecode(entry.content).split("/")[::-1]
@@ -142,7 +153,7 @@ class EntryTree:
     def _replaces_the_hosts(self, path: str) -> bool:
         """Whether a folder at `path` stands where the host's own must not show."""
         if old := self._entries.get(path):
-            return old.kind is not Kind.DIR or old.exclusive
+            return old.kind is not DIR or old.exclusive
         if path.startswith("/sys/"):  # most paths, and nothing of the host's shows there anyway
             return False
         alike = (glob for glob in self._hidden_globs if glob.count("/") == path.count("/"))
@@ -151,7 +162,7 @@ class EntryTree:
     def _could_show(self, path: str) -> bool:
         """Whether the host's file at `path` would be seen if no entry hid it."""
         above = (self._entries.get(parent) for parent in parents(path))
-        covered = any(entry and (entry.exclusive or entry.kind is not Kind.DIR) for entry in above)
+        covered = any(entry and (entry.exclusive or entry.kind is not DIR) for entry in above)
         return not covered and path not in self._entries
 
 
@@ -169,7 +180,7 @@ class TreeReader:
 
     def __init__(self, tree: EntryTree) -> None:
         self._tree = tree
-        self._found: dict[str, Entry | int] = {"": Entry("", Kind.DIR, FOLDER_MODE)}
+        self._found: dict[str, Entry | int] = {"": Entry("", DIR, FOLDER_MODE)}
         self.hung = False  # whether any read so far would never have returned
 
     def find(self, path: str) -> Entry | int:
@@ -184,7 +195,7 @@ class TreeReader:
             return FileRead(error=entry)
         if not entry.mode & 0o400:
             return FileRead(error=errno.EACCES)
-        error = errno.EISDIR if entry.kind is Kind.DIR else entry.read_fault
+        error = errno.EISDIR if entry.kind is DIR else entry.read_fault
         self.hung |= error == HANG
         return FileRead("" if error else entry.content.decode("utf-8", "surrogateescape"), error)
 
@@ -206,7 +217,7 @@ class TreeReader:
         place = self._tree.resolve(path)
         while place:
             entry = self._tree.get(place) or self._tree.hidden(place)
-            spoilt = entry and (entry.source == "faults" or entry.kind is Kind.ABSENT)
+            spoilt = entry and (entry.source == "faults" or entry.kind is ABSENT)
             if entry and entry.source in DESCRIBED and (spoilt or not entry.mode):
                 return True
             place = place.rpartition("/")[0]
@@ -222,10 +233,10 @@ class TreeReader:
         folder = self.find(parent)
         if isinstance(folder, int):
             return folder
-        if folder.kind is not Kind.DIR or not folder.mode:
-            return errno.EACCES if folder.kind is Kind.DIR else errno.ENOTDIR
+        if folder.kind is not DIR or not folder.mode:
+            return errno.EACCES if folder.kind is DIR else errno.ENOTDIR
         entry = self._tree.get(f"{folder.path}/{name}")
-        if entry is None or entry.kind is not Kind.LINK:
+        if entry is None or entry.kind is not LINK:
             return entry or errno.ENOENT
         try:
             return self.find(self._tree.resolve(entry.path))

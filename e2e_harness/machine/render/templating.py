@@ -9,7 +9,7 @@ from e2e_harness.machine.module_index import index_files
 from e2e_harness.machine.pci import pci_devices
 from e2e_harness.machine.processors import CPU_VENDORS, cpu_set, node_contents, processors
 from e2e_harness.machine.render.compiled import TEMPLATES, template
-from e2e_harness.machine.render.entries import FOLDER_MODE, Entry, Kind
+from e2e_harness.machine.render.entries import DEVICE, DIR, FILE, FOLDER_MODE, LINK, Entry
 from e2e_harness.machine.render.entry_tree import EntryTree, relative_target
 from e2e_harness.machine.stack import stacks
 from e2e_harness.machine.vendor import vendors
@@ -46,7 +46,7 @@ class Pen:
         """A file that holds `content`, or the body of a `{% call %}` block."""
         content = caller() if caller else content
         data = content.encode() if isinstance(content, str) else content
-        self._tree.put(Entry(path, Kind.FILE, mode, data, self._source, False, _code(fault)))
+        self._tree.put(Entry(path, FILE, mode, data, self._source, False, _code(fault)))
         return ""
 
     def values(self, folder: str, fault: str | None = None, /, **values: object) -> None:
@@ -56,17 +56,17 @@ class Pen:
                 self.file(f"{folder}/{name}", f"{value}\n", fault=fault)
 
     def folder(self, path: str, *, exclusive: bool = False) -> None:
-        self._tree.put(Entry(path, Kind.DIR, FOLDER_MODE, b"", self._source, exclusive))
+        self._tree.put(Entry(path, DIR, FOLDER_MODE, b"", self._source, exclusive))
 
     def link(self, path: str, target: str) -> None:
         content = relative_target(path, target).encode()
-        self._tree.put(Entry(path, Kind.LINK, 0o777, content, self._source))
+        self._tree.put(Entry(path, LINK, 0o777, content, self._source))
 
     def device(self, path: str, open_error: str | None) -> None:
         denied = open_error == "EACCES"
         fault = 0 if denied else _code(open_error)
         mode = 0 if denied else 0o666
-        self._tree.put(Entry(path, Kind.DEVICE, mode, source=self._source, read_fault=fault))
+        self._tree.put(Entry(path, DEVICE, mode, source=self._source, read_fault=fault))
 
     def hide(self, *patterns: str) -> None:
         for pattern in patterns:
