@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType
 
 from e2e_harness import __version__
@@ -62,8 +63,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = ExitStatus.INTERRUPTED
     if interrupts.noted:
         interrupts.noted.clear()
-        return ExitStatus.INTERRUPTED
+        status = ExitStatus.INTERRUPTED
+    if argv is None and sys.argv[1:2] == ["exec"]:
+        _exit_at_once(status)
     return status
+
+
+def _exit_at_once(status: int) -> None:
+    """Exit without taking Python's modules apart, which would add a tenth to an `exec`."""
+    import atexit
+
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
 
 
 def _reporting_errors(argv: Sequence[str] | None) -> int:
@@ -126,10 +140,7 @@ def _exec_at_once(machine: str, command: list[str], is_whole_process: bool) -> i
         start_spare()
     from e2e_harness.cli.exec import run_attached
 
-    try:
-        return run_attached(machine, command)
-    finally:
-        gc.freeze()  # or Python would look through every object for garbage as it exits
+    return run_attached(machine, command)
 
 
 def _run(name: str, command: ModuleType, words: list[str]) -> int:
