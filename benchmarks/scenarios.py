@@ -20,7 +20,7 @@ def rows(scratch: Path) -> Iterator[Row]:
         lambda: run_suite(small), lambda: [peer() for _ in range(PEER_RUNS)], rounds=3
     )
     work = f"{SCENARIOS:,} scenarios on mi300x-x8, `run -j 2`, for each"
-    yield Row(work, ours / SCENARIOS, theirs / PEER_RUNS, "umockdev-run", 1 / 3)
+    yield Row(work, ours / SCENARIOS, theirs / PEER_RUNS, "umockdev-run", 0.2)
 
     peaks: list[float] = []
     before, many, after = interleave(

@@ -9,11 +9,12 @@ from e2e_harness.base.errors import BadInput
 from e2e_harness.base.paths import is_within
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.machine.render.entries import Entry, Kind
-from e2e_harness.sandbox.root.layout import OWN, Overlay
+from e2e_harness.sandbox.root.layout import OWN, Overlay, kernel_version
 
 _KERNELS = ("/dev", "/proc", "/sys")
 _SHARED_MEMORY = "/dev/shm"  # which holds ordinary files, though it lies in /dev
 _FRESH = ("/tmp", "/var/tmp", _SHARED_MEMORY, "/run/user")
+_FIRST_KERNEL_WITH_XATTRS_IN_MEMORY = (6, 6)  # an overlay needs them to replace a folder
 
 
 def check_folders(settings: Settings, *, tree: str, home: str, scenarios_folder: str) -> None:
@@ -43,8 +44,14 @@ def check_folders(settings: Settings, *, tree: str, home: str, scenarios_folder:
 def make_overlays(
     asked: Iterable[str | Path], caches: Iterable[str], folder: Path
 ) -> list[Overlay]:
-    """Give each of the settings' overlays and the toolchains' caches a store in `folder`."""
+    """Give each of the settings' overlays and the toolchains' caches a store in `folder`.
+
+    With no overlay asked for, no large build is likely. The caches' changes then stay in memory,
+    which saves making and removing six folders on the disk for each.
+    """
     wanted = [os.path.realpath(path) for path in asked]
+    if not wanted and kernel_version() >= _FIRST_KERNEL_WITH_XATTRS_IN_MEMORY:
+        return [Overlay(path, "", False) for path in sorted(set(map(os.path.realpath, caches)))]
     overlays = []
     for number, path in enumerate(sorted({*wanted, *map(os.path.realpath, caches)})):
         (store := folder / f"overlay{number}").mkdir()

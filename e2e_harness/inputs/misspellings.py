@@ -34,8 +34,10 @@ def refuse_misnamed(wanted: Path, suffixes: Collection[str]) -> None:
         return
     for name in names:
         stem, dot, suffix = name.lstrip(".").lower().partition(".")
+        if dot + suffix not in suffixes:
+            continue
         says_more = wanted.stem in stem and len(stem) > len(wanted.stem) + 1
-        if dot + suffix not in suffixes or says_more or abs(len(stem) - len(wanted.stem)) > 2:
+        if says_more or abs(len(stem) - len(wanted.stem)) > 2:
             continue
         if name != wanted.name and meant(stem, [wanted.stem]):
             raise misnamed(wanted.parent / name, wanted.name)

@@ -32,7 +32,7 @@ def test_an_overlay_keeps_contents_and_times_and_the_host_stays(
     checkout, monkeypatch, kernel_refuses
 ):
     if kernel_refuses:
-        monkeypatch.setattr("e2e_harness.sandbox.root.overlay._mounted", lambda path: False)
+        monkeypatch.setattr("e2e_harness.sandbox.root.overlay._mounted", lambda *_: False)
     (checkout / "e2e-harness.yaml").write_text("overlay: [., src]")
     before = contents(checkout)
     for _ in range(2):  # the second machine sees nothing of the first one's changes

@@ -40,7 +40,7 @@ class Overlay(NamedTuple):
     """A folder that is writable with its contents kept, and whose changes are thrown away."""
 
     path: str
-    store: str  # an empty folder of the scenario's, for the changes
+    store: str  # an empty folder of the scenario's, for the changes; "" keeps them in memory
     may_copy: bool  # False for a toolchain's cache, which is too large to copy
 
 
@@ -214,6 +214,12 @@ def is_host_gpu_software(path: str) -> bool:
     starts = [f"{top}/{name}{end}" for name in names for top in _SOFTWARE_FOLDERS for end in "-./"]
     is_on_drive = path.startswith("/mnt/") and path[6:7] == "/" and "a" <= path[5] <= "z"
     return is_on_drive or f"{path}/".startswith((*starts, "/usr/lib/wsl"))
+
+
+def kernel_version() -> tuple[int, int]:
+    """The first two numbers of the host's Linux."""
+    major, minor = os.uname().release.replace("-", ".").replace("+", ".").split(".")[:2]
+    return int(major), int(minor)
 
 
 def _matching(folder: str, globs: Sequence[str]) -> list[str]:

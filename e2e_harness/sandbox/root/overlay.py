@@ -3,9 +3,12 @@
 import os
 import stat
 from contextlib import suppress
+from itertools import count
 
 from e2e_harness.base import linux
-from e2e_harness.sandbox.root.layout import STAGE, Overlay
+from e2e_harness.sandbox.root.layout import STAGE, STORE, Overlay
+
+_numbers = count()
 
 
 def mount_changeable(overlay: Overlay, host: str) -> bool:
@@ -14,11 +17,14 @@ def mount_changeable(overlay: Overlay, host: str) -> bool:
     The kernel's overlay is refused before Linux 5.11 and for a folder with a mount below it,
     and it cannot change another user's files. A copy serves then.
     """
-    path = os.path.realpath(overlay.path)
+    path = linux.real_path(overlay.path)
+    is_ours = os.stat(path).st_uid == os.getuid()
+    if not overlay.store:
+        return is_ours and _mounted_in_memory(path)
     linux.bind(host + overlay.store, STAGE)
     try:
         linux.set_writable(STAGE)
-        if os.stat(path).st_uid == os.getuid() and (_mounted(path) or _mounted_in_memory(path)):
+        if is_ours and (_mounted(path, STAGE) or _mounted_in_memory(path)):
             return True
         if overlay.may_copy:
             _copy(path, f"{STAGE}/copy")
@@ -28,8 +34,8 @@ def mount_changeable(overlay: Overlay, host: str) -> bool:
         linux.unmount(STAGE)
 
 
-def _mounted(path: str) -> bool:
-    upper, work = f"{STAGE}/upper", f"{STAGE}/work"
+def _mounted(path: str, store: str) -> bool:
+    upper, work = f"{store}/upper", f"{store}/work"
     os.mkdir(work)
     os.mkdir(upper)
     os.chmod(upper, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IRWXU)
@@ -40,12 +46,9 @@ def _mounted(path: str) -> bool:
 
 
 def _mounted_in_memory(path: str) -> bool:
-    """For a store that is itself on an overlay, as in a container, and so cannot hold changes."""
-    linux.mount_tmpfs(STAGE)
-    try:
-        return _mounted(path)
-    finally:
-        linux.unmount(STAGE)
+    """This also serves where the store is itself on an overlay, and so cannot hold changes."""
+    os.mkdir(store := f"{STORE}/changes{next(_numbers)}", 0o300)  # so no walk sees files twice
+    return _mounted(path, store)
 
 
 def _copy(source: str, target: str) -> None:

@@ -8,20 +8,18 @@ This is used only where mounting over existing names is not enough.
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from e2e_harness.machine.render.entries import Entry, Kind
-from e2e_harness.sandbox.root.layout import REAL_PROC
+from e2e_harness.sandbox.root.layout import REAL_PROC, kernel_version
 
 if TYPE_CHECKING:
     from e2e_harness.base.cache import Lease
 
 PID_LIMIT = 4096
 _FIRST_KERNEL_WITH_OWN_PID_MAX = (6, 14)
-_KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
@@ -59,6 +57,6 @@ def fill_with_links(folder: str, real_proc: str, leave_out: Iterable[str] = ()) 
 
 def keep_pids_within_links(real_proc: str) -> None:
     """Make process ids wrap at the last link. On older kernels that setting is the host's."""
-    if _KERNEL >= _FIRST_KERNEL_WITH_OWN_PID_MAX and os.getpid() == 1:
+    if kernel_version() >= _FIRST_KERNEL_WITH_OWN_PID_MAX and os.getpid() == 1:
         with open(f"{real_proc}/sys/kernel/pid_max", "wb", buffering=0) as setting:
             setting.write(b"%d" % PID_LIMIT)
