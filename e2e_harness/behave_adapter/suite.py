@@ -1,16 +1,13 @@
 """Load a suite once, so that each forked child can run one of its cases."""
 
 import dataclasses
-import linecache
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from behave import exception
 from behave.configuration import Configuration
-from behave.model import Scenario
 from behave.runner import Context, Runner
 from behave.runner_util import collect_feature_locations
 
@@ -98,9 +95,6 @@ def load_suite(paths: Sequence[str], tags: Sequence[str], names: Sequence[str]) 
     _load_code(runner)
     refuse_misspelt_hooks(runner.hooks)
     runner.features = read_features(locations, runner.config.lang)
-    # behave reads the caller's source whenever something is put into `context`: do it once, here.
-    for module in (attempt, sys.modules[Scenario.__module__], sys.modules[Runner.__module__]):
-        linecache.getlines(module.__file__ or "")
     return Suite(runner, Plan(runner.config, runner.features))
 
 

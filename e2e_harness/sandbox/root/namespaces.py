@@ -176,8 +176,9 @@ def _overlay(folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
     os.makedirs(whiteouts, exist_ok=True)
     try:
         for whiteout in (STORE + entry.path for entry in entries if entry.kind is Kind.ABSENT):
-            os.makedirs(os.path.dirname(whiteout), exist_ok=True)
-            if not os.path.lexists(whiteout):
+            if (parent := os.path.dirname(whiteout)) != whiteouts:
+                os.makedirs(parent, exist_ok=True)
+            if not os.access(whiteout, os.F_OK):
                 os.mknod(whiteout, stat.S_IFCHR)
         layers = (whiteouts, tree + folder, folder)
         linux.mount_overlay(folder, [layer for layer in layers if os.path.isdir(layer)])

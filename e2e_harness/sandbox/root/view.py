@@ -34,8 +34,8 @@ class View(MountEditor):
             return
         if self._new_in_sys and not _is_plain(entry) and entry.path.startswith("/sys/"):
             self._seal()  # or what is mounted from those folders would stay writable
-        if tree and entry.read_fault and _is_file_in_sys(entry):  # a withheld GPU has hundreds
-            linux.bind(self._failing_file(entry.path, entry.read_fault, self.host), entry.path)
+        if tree and _has_its_mount_point(entry):  # a withheld GPU has hundreds of faulty files
+            linux.bind(self._special_file(entry, entry.path), entry.path)
             return
         path = _through_links(entry.path)
         if self._has_disk and nearest(ROOTS_FOLDERS, path):
@@ -44,10 +44,8 @@ class View(MountEditor):
             self._remove(path)
         elif entry.kind is Kind.DIR:
             self._lay_folder(entry, path, cached)
-        elif entry.kind is Kind.DEVICE:
-            self.cover(path, f"{self.host}/dev/zero" if _may_open(entry) else _denied_device())
-        elif entry.read_fault:
-            self.cover(path, self._failing_file(path, entry.read_fault, self.host))
+        elif entry.kind is Kind.DEVICE or entry.read_fault:
+            self.cover(path, self._special_file(entry, path))
         elif entry.kind is Kind.FILE and is_a(path, stat.S_ISREG) and not self._is_ours(path):
             linux.bind(cached + entry.path if cached else self._store(entry), path)
             linux.set_read_only(path)
@@ -162,6 +160,12 @@ class View(MountEditor):
         flags = linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC
         linux.mount("proc", OWN_PROCESSES, "proc", flags, "subset=pid")
 
+    def _special_file(self, entry: Entry, path: str) -> str:
+        """What to mount at `path` for a device, or for a file whose reads fail."""
+        if entry.kind is not Kind.DEVICE:
+            return self._failing_file(path, entry.read_fault, self.host)
+        return f"{self.host}/dev/zero" if _may_open(entry) else _denied_device()
+
     def _store(self, entry: Entry) -> str:
         self._stored += 1
         write_entry(entry, path := f"{STORE}/{self._stored}")
@@ -180,10 +184,11 @@ def _is_plain(entry: Entry) -> bool:
     return entry.kind in (Kind.FILE, Kind.DIR, Kind.LINK) and not is_special
 
 
-def _is_file_in_sys(entry: Entry) -> bool:
-    """At boot all of /sys is the machine's own, so no link of the host's leads to such a file."""
-    is_file = entry.kind is Kind.FILE and entry.path.startswith("/sys/")
-    return is_file and is_a(entry.path, stat.S_ISREG)
+def _has_its_mount_point(entry: Entry) -> bool:
+    """Whether it is a special file in /dev or /sys, which at boot hold no link of the host's."""
+    is_special = entry.kind is Kind.DEVICE or (entry.kind is Kind.FILE and entry.read_fault != 0)
+    is_inside = entry.path.startswith(("/dev/", "/sys/"))
+    return is_special and is_inside and is_a(entry.path, stat.S_ISREG)
 
 
 def _may_open(device: Entry) -> bool:

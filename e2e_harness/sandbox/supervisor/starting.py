@@ -19,6 +19,7 @@ class StartedSupervisor(NamedTuple):
 
 _spare: list[StartedSupervisor] = []
 _ending: list[int] = []
+os.register_at_fork(after_in_child=_ending.clear)
 
 
 def start_supervisor(*, isolated: bool) -> StartedSupervisor:
@@ -67,7 +68,7 @@ def reap_later(child: int) -> None:
 
 def _reap_ended(*, wait: bool) -> None:
     for child in list(_ending):
-        with suppress(ChildProcessError):  # it is our parent's, or the caller has reaped it
+        with suppress(ChildProcessError):  # the caller has reaped it
             if reap(child, wait=wait) is None:
                 continue
         with suppress(ValueError):  # another thread was quicker

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
 
+from e2e_harness.base import linux
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import LOST_ROOT, TOOL_CALL, Event, log_event
 from e2e_harness.machine.running import BIN, LOGGED_VARIABLES, SCRIPT_START, STATE
@@ -43,7 +44,7 @@ class Execs(Trap):
                 call.fail(errno.EPERM)
                 return True
             if not self._is_tool(name):  # but it may be a link to one
-                path = call.inside(os.path.realpath(self._real_path(path)))
+                path = call.inside(linux.real_path(self._real_path(path)))
                 name = os.path.basename(path)
             if self._is_tool(name) and self._is_the_hosts(call, path):
                 variables = _environment(call).items()
