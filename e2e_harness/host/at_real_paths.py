@@ -67,8 +67,6 @@ class RealPathsHost(SimulatedHost):
         self._covered = (self.home, *self.settings.scratch)
         self._started: set[str] = set()
         self._laid: set[str] = set()  # the files that changes have added
-        own = {"XDG_RUNTIME_DIR": f"/run/user/{facts.uid}", "E2E_ARTIFACTS": f"{OWN}/artifacts"}
-        self._set_simulated_env("", f"{OWN}/programs", own)
         grafts = on_this_host(
             [*without_per_process(facts.grafts), *drivers_on_library_path()], self.home
         )
@@ -97,6 +95,13 @@ class RealPathsHost(SimulatedHost):
 
     @abstractmethod
     def _start_sandbox(self, layout: Layout, watched: Watched, attached: bool) -> None: ...
+
+    def _while_booting(self) -> None:
+        """The part of a boot that the supervisor need not wait for."""
+        facts = self._facts
+        own = {"XDG_RUNTIME_DIR": f"/run/user/{facts.uid}", "E2E_ARTIFACTS": f"{OWN}/artifacts"}
+        self._set_simulated_env("", f"{OWN}/programs", own)
+        self._take_requests()
 
     def _lay(self, entries: Sequence[Entry]) -> None:
         entries = list(without_per_process(entries))

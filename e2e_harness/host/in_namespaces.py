@@ -25,7 +25,9 @@ class NamespacesHost(RealPathsHost):
             self._closing.callback(proc.release)
             layout = layout._replace(linked_proc=str(proc.folder / "proc"))
         libraries = self._library_orders(LIBRARY_SOCKET.encode(), "", STATE)
-        self._sandbox = Supervised(layout, watched=watched, libraries=libraries)
+        self._sandbox = Supervised(
+            layout, watched=watched, libraries=libraries, meanwhile=self._while_booting
+        )
         if layout.uid == 0:
             self._closing.callback(self._sandbox.close)
             try:

@@ -59,7 +59,12 @@ class SyscallsHost(RealPathsHost):
         watched = watched._replace(root=mirror_in(str(folder)))
         libraries = self._library_orders(LIBRARY_SOCKET.encode(), watched.root, str(self.state))
         self._sandbox = Supervised(
-            layout, watched=watched, libraries=libraries, unprivileged=True, attached=attached
+            layout,
+            watched=watched,
+            libraries=libraries,
+            unprivileged=True,
+            attached=attached,
+            meanwhile=self._while_booting,
         )
         self._closing.callback(self._sandbox.close)
 

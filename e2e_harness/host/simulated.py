@@ -67,8 +67,6 @@ class SimulatedHost(Host):
             self._closing.callback(self._image.release)
             self._filter_path(search_path(os.environ))
             self._boot(attached)
-            self._requests = RequestServer(self.state, self._answer, self._actions())
-            self._closing.callback(self._requests.close)
             self._closing = self._closing.pop_all()
 
     @cached_property
@@ -217,10 +215,16 @@ class SimulatedHost(Host):
         return f"{start} -- {super().reproduce(command)}"
 
     @abstractmethod
-    def _boot(self, attached: bool) -> None: ...
+    def _boot(self, attached: bool) -> None:
+        """Start the sandbox, set the environment, and call `_take_requests`."""
 
     @abstractmethod
     def _lay(self, entries: Sequence[Entry]) -> None: ...
+
+    def _take_requests(self) -> None:
+        """This starts a thread, so call it after the supervisor is forked."""
+        self._requests = RequestServer(self.state, self._answer, self._actions())
+        self._closing.callback(self._requests.close)
 
     def _library_orders(self, address: bytes, tree: str, state: str) -> LibraryOrders:
         return LibraryOrders("e2e_harness.fake_tools.libraries.service", address, tree, state)

@@ -249,3 +249,13 @@ def test_reclaim_ends_the_machine_and_the_fork_server_of_a_dead_run(project, cli
     assert cli("reclaim", "--grace=0.1", env=env).returncode == 0
     assert list(filter(project.is_running, started)) == []
     assert list(project.root.glob("runs/*/run-*")) == []
+
+
+def test_later_scenarios_inherit_compiled_patterns_but_not_the_suites_imports(project):
+    code = (
+        "import re; known = [(str, 'x+y', 0) in re._cache, 'colorsys' in sys.modules]; "
+        "record(context.case.name, known); re.compile('x+y'); import colorsys"
+    )
+    project.write(dict.fromkeys("abc", code))
+    assert project.run("-j", "1").returncode == 0
+    assert [project.record(name) for name in "abc"] == [[False, False]] * 2 + [[True, False]]

@@ -176,3 +176,34 @@ os.kill(os.getpid(), 9)
     ).stdout.split()
     assert int(below) == 2  # the first machine's supervisor and its `sleep`
     until(lambda: not sleeper.running() and start_time(int(server)) is None)
+
+
+def test_ended_supervisors_are_collected_and_none_outlives_the_process():
+    script = """
+import atexit, os
+from e2e_harness import simulate
+from e2e_harness.processes import trees
+atexit.register(lambda: print(trees.has_children()))  # registered first, so it runs last
+for _ in range(4):
+    with simulate("no-gpu") as host:
+        host.start("sleep 600")
+    [supervisor] = trees.children(os.getpid())
+    assert not trees.children(supervisor)
+    os.waitid(os.P_PID, supervisor, os.WEXITED | os.WNOWAIT)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "False\n", "")
+
+
+@pytest.mark.parametrize(("machine", "status"), [("no-gpu", 0), ("no-such-machine", 2)])
+def test_exec_leaves_no_process_behind_whether_or_not_it_boots(machine, status, tmp_path):
+    script = f"""
+import subprocess, sys
+from pathlib import Path
+from e2e_harness.processes import trees
+trees.adopt_orphans()
+harness = Path(sys.executable).with_name("e2e-harness")
+print(subprocess.run([harness, "exec", "{machine}", "--", "true"]).returncode, trees.has_children())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=tmp_path)
+    assert done.stdout == b"%d False\n" % status

@@ -121,6 +121,7 @@ def test_toolchains_are_found_and_not_changed(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("E2E_CACHE_DIR", str(cache_folder()))
     monkeypatch.setenv("HOME", str(home))
+    (home / ".cache/go-build/old/object").mkdir(parents=True)
     before = contents(home)
     script = """
         for folder in "$RUSTUP_HOME" "$CARGO_HOME" "$GOCACHE" "$GOMODCACHE"; do
@@ -128,11 +129,16 @@ def test_toolchains_are_found_and_not_changed(tmp_path, monkeypatch):
         done; echo "$GOFLAGS $HOME"
     """
     suite = Settings(tmp_path / "suite")
-    with simulate("no-gpu", settings=suite._replace(build_caches=True)) as host:
-        assert host.run(["sh", "-c", script]).stdout.splitlines() == [
-            *(".rustup", "read-only", ".cargo", ".cache/go-build", "modules"),
-            f"-count=1 -tags=gpu {host.machine.user.home}",
-        ]
+    replace_folder = 'cd "$GOCACHE"; rm -r old; mkdir old; ls old'
+    for overlay in ((), (str(home / ".config"),)):  # with none, the changes stay in memory
+        settings = suite._replace(build_caches=True, overlay=overlay)
+        with simulate("no-gpu", settings=settings) as host:
+            assert host.run(["sh", "-c", script]).stdout.splitlines() == [
+                *(".rustup", "read-only", ".cargo", ".cache/go-build", "modules"),
+                f"-count=1 -tags=gpu {host.machine.user.home}",
+            ]
+            replaced = host.run(["sh", "-ec", replace_folder])
+            assert (replaced.exit_status, replaced.stdout, replaced.stderr) == (0, "", "")
     assert contents(home) == before
     monkeypatch.setenv("GOCACHE", str(tmp_path / "not-made-yet"))
     with simulate("no-gpu", settings=suite) as host:  # a subject's own caches start empty

@@ -5,7 +5,7 @@ import os
 import select
 import signal
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,7 +34,9 @@ class Supervised:
         libraries: LibraryOrders | None = None,
         unprivileged: bool = False,
         attached: bool = False,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
+        """`meanwhile` is work for us to do while the supervisor gets ready."""
         self._isolated = bool(layout and not layout.trapped_in)
         self._channel, self._child = start_supervisor(isolated=self._isolated)
         self._asking = _thread.allocate_lock()
@@ -45,6 +47,7 @@ class Supervised:
         try:
             with exit_files(os.getpid()) as our_end, suppress(ConnectionError):  # the reply says so
                 channel.send(self._channel, orders, our_end)
+            meanwhile()
             self._pid, self.notes = self._reply()[0]
         except BaseException:
             self.close()
