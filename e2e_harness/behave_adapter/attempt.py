@@ -31,7 +31,6 @@ from e2e_harness.scenario.case import Case
 from e2e_harness.scenario.time_limit import TimeLimit
 from e2e_harness.scenario.verdict import Mishap, ScenarioFacts, Verdict, judge
 
-_MOST_CALLS_KEPT = 200
 _MACHINERY = (os.path.dirname(behave.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
 
 
@@ -189,7 +188,7 @@ class Attempt(Formatter):  # type: ignore[misc]
             notes=tuple(self._state.notes),
             machine=host.name if host else self._case.machine,
             isolation=host.isolation if host and host.simulated else None,
-            calls=tuple(map(str, host.calls()[-_MOST_CALLS_KEPT:])) if host else (),
+            calls=results.last_calls(host.calls()) if host else (),
         )
 
 

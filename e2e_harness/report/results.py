@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from e2e_harness.report.text import clip
+
+_MOST_CALLS = 500
 
 
 class Status(StrEnum):
@@ -116,6 +118,14 @@ class Result(Heading):
     def from_json(cls, data: object) -> Result:
         """Unknown keys are ignored. Raises ValueError for a missing or ill-typed one."""
         return _build(cls, data)
+
+
+def last_calls(calls: Sequence[object]) -> tuple[str, ...]:
+    """The calls that a result keeps, after a line that counts those that it leaves out."""
+    earlier = len(calls) - _MOST_CALLS
+    if earlier > 1:  # one more may be that line itself, in a list that was shortened before
+        calls = (f"[... {earlier:,} earlier calls ...]", *calls[earlier:])
+    return tuple(map(str, calls))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -32,9 +32,7 @@ def _blocks(contents: Contents) -> Iterator[str]:
         yield from _lanes(contents)
     yield from _failures(contents)
     yield from _notes(contents)
-    yield from _listing(
-        contents, "Passed only on a retry", [s for s in contents.stubs() if s.flaky]
-    )
+    yield from _listing(contents, "Passed, but flaky", [s for s in contents.stubs() if s.flaky])
     if any(stub.shard for stub in contents.stubs()):
         yield from _totals(contents, "Shard", lambda stub: _shard(contents, stub))
     yield from _totals(contents, "Feature file", lambda stub: stub.feature)

@@ -17,7 +17,7 @@ from e2e_harness.base.folders import whole_file
 from e2e_harness.report import results_file
 from e2e_harness.report.contents import Contents
 from e2e_harness.report.html_page import render_page
-from e2e_harness.report.results import Result, RunPlatform
+from e2e_harness.report.results import Result, RunPlatform, last_calls
 from e2e_harness.report.summary import render_summary
 from e2e_harness.report.text import clip
 
@@ -27,7 +27,6 @@ JUNIT = "junit"
 ARTIFACTS = "artifacts"
 
 LONGEST_TEXT = 64 * 1024  # characters of a reason, an output or a note
-MOST_CALLS = 500
 
 # Our JUnit files start like this, which tells them from another tool's in the same folder.
 _JUNIT_OPENING = '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="e2e-harness">\n'
@@ -90,15 +89,12 @@ def write_reports(contents: Contents, out: Path) -> None:
 
 
 def _bounded(result: Result) -> Result:
-    calls = result.calls
-    if len(calls) > MOST_CALLS:
-        calls = (*calls[:MOST_CALLS], f"[... {len(calls) - MOST_CALLS:,} more calls ...]")
     return replace(
         result,
         reason=clip(result.reason, LONGEST_TEXT),
         output=clip(result.output, LONGEST_TEXT),
         notes=tuple(clip(note, LONGEST_TEXT) for note in result.notes),
-        calls=tuple(clip(call, LONGEST_TEXT // 64) for call in calls),
+        calls=tuple(clip(call, LONGEST_TEXT // 64) for call in last_calls(result.calls)),
     )
 
 

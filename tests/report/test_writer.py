@@ -109,7 +109,7 @@ def test_the_summary_has_tables_notes_and_evidence(write_run, result, tmp_path, 
         assert row in summary
     assert summary.count("vram differs") == 1
     assert "Tool calls:\nlspci\n\nRun it again:\nrun b" in summary
-    assert "## Passed only on a retry" in summary
+    assert "## Passed, but flaky" in summary
     assert text(step_summary) == "an earlier step\n" + summary
 
 

@@ -47,6 +47,16 @@ def test_a_crash_or_a_hang_costs_one_scenario(project, start):
     assert "E2E_INCLUDE_NIGHTLY" in results["skips"]["reason"]
 
 
+def test_a_result_keeps_its_last_calls_and_counts_the_earlier_ones(project):
+    loop = "for n in $(seq 510); do mytool $n; done"
+    machine = {"tools": {"mytool": [{"args": ["*"], "stdout": ""}]}}
+    start = f"context.host = context.e2e.simulate({machine})"
+    project.write({"calls": f"{start}; context.host.run(['sh', '-c', {loop!r}])"})
+    project.run()
+    kept = [f"mytool {n}" for n in range(11, 511)]
+    assert project.results["calls"]["calls"] == ["[... 10 earlier calls ...]", *kept]
+
+
 def test_expected_failures_and_their_exit_codes(project):
     project.write(
         {"@id:xfailed xfailed": "assert False", "@id:xpassed xpassed": "pass"},
