@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from e2e_harness import simulate
+from e2e_harness.fake_tools.answers import answer
 
 MACHINES = {"radeon": ["w7900"], "instinct": ["mi210", "mi300x"], "apu": ["strix-point"]}
 COMMANDS = ["rocm-smi -a", "lspci -k", "lstopo-no-graphics"]
@@ -122,3 +123,16 @@ def test_a_current_rocm_smi_reads_the_layouts_of_each_driver(model, linux, layou
     assert f"({card['current_gfxclk (MHz)']}Mhz)" in card["sclk clock level"]
     assert (card["average_gfx_activity (%)"], card["pcie_link_width (Lanes)"]) == ("100", "16")
     assert linux < "6.1" or card["Valid sclk range"].startswith("500Mhz - 2")
+
+
+def test_an_mi300s_place_on_its_baseboard_is_its_oam_id(root):
+    tree = root("{cpu: {cores: 1}, gpus: [{model: mi300x, count: 2}], rocm: 6.4.1}")
+    said = json.loads(answer(tree.machine, "amd-smi", ("static", "-a", "--json")).stdout)
+    files = (
+        f"/sys/class/drm/renderD{gpu.render}/device/xgmi_physical_id" for gpu in tree.machine.gpus
+    )
+    assert (
+        [int(tree.text(file)) for file in files]
+        == [gpu["asic"]["oam_id"] for gpu in said]
+        == [0, 1]
+    )

@@ -40,7 +40,7 @@ patterns:
 
 optional:
   # Boards, kernels and module parameters differ in which of these there are.
-  - "/sys/*/{gpu_metrics,mem_info_vram_vendor,product_number,xgmi_error,ras,ras/*}"
+  - "/sys/*/{gpu_metrics,mem_info_vram_vendor,product_number,xgmi_error,xgmi_physical_id,ras,ras/*}"
   - "/sys/*/pp_{dpm_fclk,dpm_dcefclk,od_clk_voltage,sclk_od,mclk_od,power_profile_mode}"
   - "/sys/*/{asd,rlc,smc,vcn,sos,me,pfp,ce,mec2,sdma2,imu,mes,mes_kiq,ta_*}_fw_version"
   - "/sys/dev/char/235:0" # the kernel picks KFD's major number at boot
