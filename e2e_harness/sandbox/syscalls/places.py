@@ -50,6 +50,14 @@ def error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
 
+def is_link(real: str | bytes) -> bool:
+    """Quicker than `os.path.islink`, which builds a whole status."""
+    try:
+        return bool(os.readlink(real))
+    except OSError:
+        return False
+
+
 class PlaceTable:
     """Starts as the read-only host. Nothing may ever exist below the real path `nowhere`."""
 
@@ -196,7 +204,7 @@ class PlaceTable:
             return False
         if path == "/proc" or path.startswith(self._real_folders):
             return False
-        if (folder and not self._is_on_host(folder)) or os.path.islink(path):
+        if (folder and not self._is_on_host(folder)) or is_link(path):
             return False
         self._on_host.add(path)
         return True

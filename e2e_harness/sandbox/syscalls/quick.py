@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 
 from e2e_harness.base.errors import Unsupported
+from e2e_harness.sandbox.syscalls.places import is_link
 from e2e_harness.sandbox.syscalls.root import TrappedRoot
 from e2e_harness.sandbox.syscalls.status import FileStatus
 from e2e_harness.sandbox.traps.dispatcher import Trap
@@ -67,13 +68,9 @@ class QuickOpens(Trap):
             return False
         try:
             text = call.raw_text(call.arguments[1])
-            if not text or self._places.real_name(text) != text:
+            if not text or self._places.real_name(text) != text or is_link(text):
                 return False
         except OSError:
             return False
-        try:
-            os.readlink(text)
-        except OSError:
-            call.leave_to_kernel()
-            return True
-        return False
+        call.leave_to_kernel()
+        return True

@@ -13,20 +13,21 @@ from e2e_harness.sandbox.traps.path_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
 from e2e_harness.sandbox.traps.seccomp import Buffer, Trapped
 
 _NOBODY = 65534
-_STATX_TYPE = 1
+_STATX_TYPE, _TYPE_BITS = 1, 0o170000
 _RESULT_ARGUMENT = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx": 4}
-_OWNERS, _MODE, _NUMBER = struct.Struct("=II"), struct.Struct("=H"), struct.Struct("=Q")
 
 _system_call = ctypes.CDLL(None, use_errno=True).syscall
 
 
 class _Structure(Buffer):
-    """One of the kernel's, with the offsets of the fields that we change."""
+    """One of the kernel's. Each field is a view of its bytes, which is quicker than `struct`."""
 
     def __init__(self, end: int, inode: int, size: int, mode: int, owners: int, device: int):
         super().__init__(end)
-        self.inode, self.file_size, self.mode, self.owners = inode, size, mode, owners
-        self.device = device
+        view = memoryview(self.bytes)
+        self.inode, self.file_size = view[inode:].cast("Q"), view[size:].cast("Q")
+        self.mode, self.owners = view[mode:].cast("H"), view[owners:].cast("I")
+        self.device = view[device:]
 
 
 _STAT = ((144, 8, 48, 24, 28, 40), (128, 8, 48, 16, 24, 32))  # for each processor
@@ -59,28 +60,29 @@ class FileStatus:
             failed = _system_call(self._stat_number, AT_FDCWD, real, found.in_c, flags)
         if failed:
             return ctypes.get_errno()
-        if not of_link and stat.S_ISLNK(_MODE.unpack_from(found.bytes, found.mode)[0]):
+        if not of_link and found.mode[0] & _TYPE_BITS == stat.S_IFLNK:
             return errno.ELOOP
-        user, group = _OWNERS.unpack_from(found.bytes, found.owners)
-        user, group = self._users.get(user, user), self._groups.get(group, group)
-        _OWNERS.pack_into(found.bytes, found.owners, user, group)
-        if _NUMBER.unpack_from(found.bytes, found.file_size)[0] == DEVICE_BYTES:
+        owners = found.owners
+        if owners[0] in self._users:
+            owners[0] = self._users[owners[0]]
+        if owners[1] in self._groups:
+            owners[1] = self._groups[owners[1]]
+        if found.file_size[0] == DEVICE_BYTES:
             self._make_device(found)
         call.write_from(found, call.arguments[_RESULT_ARGUMENT[call.name]])
         call.finish(0)
         return 0
 
     def _make_device(self, found: _Structure) -> None:
-        if not (path := self._root.devices.get(_NUMBER.unpack_from(found.bytes, found.inode)[0])):
+        if not (path := self._root.devices.get(found.inode[0])):
             return
         if self._devices is None:
             nodes = observed_in(self._root.mirror).nodes.values()
             self._devices = {node.path: (node.major, node.minor) for node in nodes}
         major, minor = self._devices.get(path, (0, 0))
-        mode = stat.S_IMODE(_MODE.unpack_from(found.bytes, found.mode)[0])
-        _MODE.pack_into(found.bytes, found.mode, stat.S_IFCHR | mode)
-        _NUMBER.pack_into(found.bytes, found.file_size, 0)
+        found.mode[0] = stat.S_IFCHR | stat.S_IMODE(found.mode[0])
+        found.file_size[0] = 0
         if found is self._statx:
-            struct.pack_into("=II", found.bytes, found.device, major, minor)
+            struct.pack_into("=II", found.device, 0, major, minor)
         else:
-            _NUMBER.pack_into(found.bytes, found.device, os.makedev(major, minor))
+            struct.pack_into("=Q", found.device, 0, os.makedev(major, minor))
