@@ -5,6 +5,7 @@ With `--shard-gpus`, device-scoped scenarios run once on each GPU but the defaul
 
 import os
 import re
+import stat
 import sys
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -116,7 +117,8 @@ def _rename_for_upload(artifacts: str) -> Iterator[str]:
             new = _NOT_UPLOADED.sub(lambda found: f"%{ord(found[0]):02X}", name)
             while os.path.lexists(os.path.join(folder, new)):
                 new = f"_{new}"
-            with suppress(OSError):  # the scenario made its folder read-only
+            with suppress(OSError):
+                os.chmod(folder, os.stat(folder).st_mode | stat.S_IWUSR)  # as copies of /sys lack
                 os.rename(os.path.join(folder, name), os.path.join(folder, new))
                 yield f"The artifact {name!r} is kept as {new!r}, so that GitHub uploads it."
 

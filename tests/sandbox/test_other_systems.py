@@ -90,3 +90,16 @@ def test_on_github_an_artifact_gets_a_name_that_uploads(suite, cli, tmp_path):
     }
     assert kept == {"_a%3Ab": "one\n", "a%3Ab": "two\n"}
     assert "so that GitHub uploads it" in (tmp_path / "e2e-results/results.json").read_text()
+
+
+def test_an_artifact_in_a_read_only_folder_is_renamed_too(tmp_path):
+    (tmp_path / "devices/0000:03:00.0").mkdir(parents=True)
+    (tmp_path / "devices").chmod(0o555)
+    as_a_plain_user = """if True:
+        from e2e_harness.base import linux
+        from e2e_harness.runner import placement
+        linux.drop_capabilities()
+        list(placement._rename_for_upload("devices"))
+    """
+    subprocess.run([sys.executable, "-c", as_a_plain_user], cwd=tmp_path, check=True)
+    assert os.listdir(tmp_path / "devices") == ["0000%3A03%3A00.0"]
