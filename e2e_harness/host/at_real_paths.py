@@ -9,7 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 import e2e_harness
-from e2e_harness.host.opened_folders import check_folders, make_overlays, notes_on_writable
+from e2e_harness.host.opened_folders import (
+    check_folders,
+    links_into_overlays,
+    make_overlays,
+    notes_on_writable,
+)
 from e2e_harness.host.simulated import SimulatedHost
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.running import STATE
@@ -71,7 +76,10 @@ class RealPathsHost(SimulatedHost):
             [*without_per_process(facts.grafts), *drivers_on_library_path()], self.home
         )
         answer_drivers = os.environ.get("E2E_DRIVER_CALLS") != "0"
-        writable = self._writable()
+        writable, shown = self._writable(), dict(self._needed())
+        links = links_into_overlays(self.settings, shown)
+        for link in links:
+            shown.pop(link.path, None)
         self._start_sandbox(
             Layout(
                 tree=tree,
@@ -80,7 +88,7 @@ class RealPathsHost(SimulatedHost):
                 gid=facts.gid,
                 hostname=facts.hostname,
                 writable=writable,
-                shown=self._needed(),
+                shown=shown,
                 shared={str(path): os.path.realpath(path) for path in self.settings.writable},
                 linked_proc=None,
                 ioctl_letters=facts.ioctl_letters if answer_drivers else "",
@@ -91,6 +99,9 @@ class RealPathsHost(SimulatedHost):
             Watched(facts.hidden_tools, (OWN, *writable)),
             attached,
         )
+        for link in links:
+            if not self.path(link.path).exists():  # the host's own link may be in sight
+                self._sandbox.lay([link])
         self._notes += [*self._sandbox.notes, *notes_on_writable(self.settings, grafts)]
 
     @abstractmethod

@@ -59,6 +59,21 @@ def make_overlays(
     return overlays
 
 
+def links_into_overlays(settings: Settings, paths: Iterable[str]) -> list[Entry]:
+    """A link for each of `paths` that reaches an overlay through one.
+
+    Shown in the usual way, such a path would be the host's read-only folder.
+    """
+    overlays = [os.path.realpath(path) for path in settings.overlay]
+    spellings = (os.path.abspath(str(path)) for path in (*settings.overlay, *paths))
+    return [
+        Entry(path, Kind.LINK, content=os.fsencode(real))
+        for path in (spellings if overlays else ())
+        if (real := os.path.realpath(path)) != path
+        and any(is_within(real, overlay) for overlay in overlays)
+    ]
+
+
 def notes_on_writable(settings: Settings, grafts: Sequence[Entry]) -> Iterator[str]:
     """Name each writable folder that shows the host's files in place of the machine's."""
     for folder in map(os.path.realpath, settings.writable):

@@ -126,6 +126,18 @@ def test_an_overlay_keeps_its_contents_below_a_folder_that_is_replaced(in_both_m
         assert Path(project, "file").read_text() == "old\n"
 
 
+def test_an_overlay_can_be_written_through_a_link_that_the_machine_hides(in_both_modes):
+    with TemporaryDirectory(dir="/var/tmp") as folder:
+        Path(folder, "project").mkdir()
+        Path(folder, "link").symlink_to("project")
+
+        def work(host):
+            return printed(host, ["sh", "-c", "touch link/new; ls project"], cwd=folder)
+
+        assert in_both_modes("no-gpu", work, f"overlay: {folder}/link") == ["status 0", "new"]
+        assert not Path(folder, "project/new").exists()
+
+
 def digest(top):
     files = sorted(path for path in top.rglob("*") if path.is_file())
     facts = [(str(p.relative_to(top)), p.read_text(), p.stat()[0], p.stat()[8]) for p in files]

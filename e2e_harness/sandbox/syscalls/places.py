@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from e2e_harness.base.paths import is_within
 from e2e_harness.sandbox.syscalls.family import is_in_scenario
@@ -50,7 +50,7 @@ def error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
 
-def is_link(real: str | bytes) -> bool:
+def is_link(real: AnyStr) -> bool:
     """Quicker than `os.path.islink`, which builds a whole status."""
     try:
         return bool(os.readlink(real))
