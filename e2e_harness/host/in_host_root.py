@@ -78,8 +78,8 @@ class HostRootHost(SimulatedHost):
         )
         self._closing.callback(self._sandbox.close)
         self._notes += self._sandbox.notes
-        self._take_requests()
         self._check_canary()
+        self._take_requests()  # only now, since the canary empties the folder of its socket
         if (described := Path(root + self._facts.home)).is_dir():
             shutil.copytree(described, self.home, symlinks=True, dirs_exist_ok=True)
         if self._facts.ioctl_letters:
