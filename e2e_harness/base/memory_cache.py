@@ -19,22 +19,25 @@ _MEMORY = Path("/dev/shm")
 MEMORY_FOLDER = _MEMORY / f"e2e-harness-{USER_ID}"
 _LARGEST_SHARE = 4  # we take at most a quarter of it
 _PATHS_NEEDED = 100_000
-_BYTES_PER_PATH = 1024  # about what a name, and a folder's inode or block, take on average
+_BYTES_PER_PATH = 1024  # of the kernel's memory, for a name and its inode
+_MOST_BYTES_PER_PATH = 3 * 1024  # if each folder holds one file, which is like no other
 
-Unpack = Callable[[Path, SharedFiles], int]  # fills an empty folder, and counts the paths in it
 
-
-def find_or_unpack(key: str, unpack: Unpack) -> cache.Lease:
-    """The tree for `key`, wherever it is. If there is none, `unpack` makes it."""
+def find_or_unpack(
+    key: str, paths: int, unpack: Callable[[Path, SharedFiles], object]
+) -> cache.Lease:
+    """The tree for `key`, wherever it is. If there is none, `unpack` makes its `paths` paths."""
     key = f"{cache.identity()}-{key}"  # so a cache that was emptied starts afresh here too
 
     def build(draft: Path) -> int:
-        files = cache.shared_files(draft)
-        return unpack(draft, files) * _BYTES_PER_PATH + files.added_bytes
+        unpack(draft, files := cache.shared_files(draft))
+        if draft.parent == memory:
+            return paths * _BYTES_PER_PATH + files.added_bytes
+        return paths * _MOST_BYTES_PER_PATH
 
     memory = memory_folder()
     while not (lease := (memory and cache.find(key, memory)) or cache.find(key)):
-        if memory and (most_bytes := _room_for_trees()):
+        if memory and (most_bytes := _room_for_trees()) > paths * _MOST_BYTES_PER_PATH:
             with suppress(HarnessError):  # others have filled it meanwhile
                 cache.add(memory, key, build, most_bytes)
                 continue

@@ -28,11 +28,16 @@ _MOST_MOUNTS = 32
 _LARGEST_PATCH = 1 / 3  # of the base
 
 
-class _Plan(NamedTuple):
-    """Each key names a tree by its content. With neither, /sys is in the image's own tree."""
+class _Part(NamedTuple):
+    key: str = ""  # names the tree by its content
+    paths: int = 0
 
-    base_key: str = ""
-    patch_key: str = ""
+
+class _Plan(NamedTuple):
+    """If both parts are empty, /sys is in the image's own tree."""
+
+    base: _Part = _Part()
+    patch: _Part = _Part()
     patched: Sequence[Entry] = ()  # the top folders of the patch
 
 
@@ -51,23 +56,24 @@ class Sysfs:
         self._plan: _Plan = cache.load_value(image / _PLAN)
 
     def entries(self) -> list[Entry]:
-        if not self._plan.base_key:
+        if not self._plan.base.paths:
             return self._patch()
         inside = tuple(f"{folder.path}/" for folder in self._plan.patched)
         return [e for e in self._base() if not f"{e.path}/".startswith(inside)] + self._patch()
 
     def whole(self) -> str:
         """One folder that holds all of it."""
-        key = self._plan.base_key + self._plan.patch_key
-        return str(self._tree(key, self.entries) if key else self._image / TREE)
+        base, patch, _ = self._plan
+        both = _Part(base.key + patch.key, base.paths + patch.paths)
+        return str(self._tree(both, self.entries) if both.paths else self._image / TREE)
 
     def to_mount(self) -> SysfsMounts:
         """The base and the patch apart, which saves unpacking a whole tree for each variant."""
-        base_key, patch_key, patched = self._plan
-        if base_key and patch_key:
-            base, patch = self._tree(base_key, self._base), self._tree(patch_key, self._patch)
+        plan = self._plan
+        if plan.patched:
+            base, patch = self._tree(plan.base, self._base), self._tree(plan.patch, self._patch)
             if base.stat().st_dev == patch.stat().st_dev:  # or `find -xdev` would miss the patch
-                return SysfsMounts(str(base), str(patch), patched)
+                return SysfsMounts(str(base), str(patch), plan.patched)
         return SysfsMounts(self.whole())
 
     def _base(self) -> list[Entry]:
@@ -76,8 +82,8 @@ class Sysfs:
     def _patch(self) -> list[Entry]:
         return unpack((self._image / _PATCH).read_bytes())
 
-    def _tree(self, key: str, entries: Callable[[], list[Entry]]) -> Path:
-        self._leases.append(lease := _unpacked(key, entries))
+    def _tree(self, part: _Part, entries: Callable[[], list[Entry]]) -> Path:
+        self._leases.append(lease := _unpacked(part, entries))
         return lease.folder / TREE
 
 
@@ -86,9 +92,9 @@ def write_sysfs(from_templates: list[Entry], rendered: list[Entry], image: Path)
     base = _in_sysfs(from_templates)
     is_variant = from_templates != [e for e in rendered if e.kind is not ABSENT]
     patched, patch = _difference(base, _in_sysfs(rendered)) if is_variant else ([], [])
-    base_key = "" if patch and not patched else _unpack_ahead(base)
+    used_base = _unpack_ahead([] if patch and not patched else base)
     (image / _PATCH).write_bytes(pack(patch))
-    cache.store_value(image / _PLAN, _Plan(base_key, _unpack_ahead(patch), patched))
+    cache.store_value(image / _PLAN, _Plan(used_base, _unpack_ahead(patch), patched))
 
 
 def write_sysfs_in_place(rendered: list[Entry], image: Path, files: SharedFiles) -> None:
@@ -122,20 +128,18 @@ def _difference(base: list[Entry], wanted: list[Entry]) -> tuple[list[Entry], li
     return [entry._replace(exclusive=True) for entry in patch if entry.path in tops], patch
 
 
-def _unpack_ahead(entries: list[Entry]) -> str:
-    """Return the key of their tree, or nothing if there are none."""
+def _unpack_ahead(entries: list[Entry]) -> _Part:
     if not entries:
-        return ""
-    _unpacked(key := digest(entries), lambda: entries).release()
-    return key
+        return _Part()
+    _unpacked(part := _Part(digest(entries), len(entries)), lambda: entries).release()
+    return part
 
 
-def _unpacked(key: str, entries: Callable[[], list[Entry]]) -> cache.Lease:
-    def write(draft: Path, files: SharedFiles) -> int:
-        write_tree(mixed := _in_no_order(entries()), draft / TREE, files.write)
-        return len(mixed)
+def _unpacked(part: _Part, entries: Callable[[], list[Entry]]) -> cache.Lease:
+    def write(draft: Path, files: SharedFiles) -> None:
+        write_tree(_in_no_order(entries()), draft / TREE, files.write)
 
-    return memory_cache.find_or_unpack(key, write)
+    return memory_cache.find_or_unpack(part.key, part.paths, write)
 
 
 def _in_no_order(entries: Sequence[Entry]) -> list[Entry]:

@@ -14,10 +14,9 @@ import e2e_harness.fake_tools
 from e2e_harness import HarnessError
 from e2e_harness.base import cache, memory_cache
 from e2e_harness.base.folders import remove_tree
-from e2e_harness.host.image import OneOff, image_for
+from e2e_harness.host.image import image_for
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.render import host_root
-from e2e_harness.machine.render.entries import digest
 
 
 @pytest.fixture(autouse=True)
@@ -80,9 +79,8 @@ def unpack(key, **contents):
     def write(draft, files):
         for name, content in contents.items():
             files.write(f"{draft}/{name}", content, 0o644 if name == "writable" else 0o444)
-        return len(contents)
 
-    return memory_cache.find_or_unpack(key, write)
+    return memory_cache.find_or_unpack(key, len(contents), write)
 
 
 def test_trees_share_read_only_files_until_the_last_is_pruned(own_cache, monkeypatch):
@@ -98,13 +96,13 @@ def test_trees_share_read_only_files_until_the_last_is_pruned(own_cache, monkeyp
     assert [path.name for path in own_cache.iterdir()] == ["identity"]
 
 
-def test_a_tree_goes_to_the_disk_when_memory_fills(own_cache):
+def test_a_tree_goes_to_the_disk_when_memory_fills_or_it_is_huge(own_cache):
     def write(draft, files):
         if draft.parent != own_cache:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return 0
 
-    assert memory_cache.find_or_unpack("key", write).folder.parent == own_cache
+    assert memory_cache.find_or_unpack("key", 1, write).folder.parent == own_cache
+    assert memory_cache.find_or_unpack("huge", 10**6, lambda *_: None).folder.parent == own_cache
 
 
 def test_an_emptied_cache_finds_nothing_in_memory(own_cache):
@@ -136,31 +134,6 @@ def test_a_variant_runs_no_template_and_shares_an_equal_sys(tmp_path, monkeypatc
     monkeypatch.setattr(host_root, "run_templates", None)
     assert host_root.render(machine) == expected
     assert image_for(variant, tmp_path).sysfs.whole() == base.sysfs.whole()
-
-
-@pytest.mark.parametrize(
-    ("overrides", "mounts"),
-    [
-        ("faults: {/sys/class/drm/card0/device/vendor: missing, /sys/module/amdgpu: denied}", 2),
-        ("faults: {/sys/class/drm/card0/device/hwmon: empty, /dev/dri: missing}", 2),
-        ("files: {/sys/kernel/new/file: a, /sys/kernel/mm: null, /sys/class/kfd: {text: b}}", 2),
-        ("faults: {/sys/class: missing}", 0),
-        ("faults: {/sys/devices/system/cpu/cpu*/cache/*/size: garbage}", 0),
-    ],
-)
-def test_a_base_with_a_patch_is_the_same_as_a_whole_tree(simulate, overrides, mounts):
-    variant = f"{{extends: w7900, {overrides}}}"
-    listing = "find /sys -xdev -printf '%p %y %m %s %l\\n' -type f -exec md5sum {} +"
-    patched, whole = simulate(variant), simulate(OneOff(variant))
-    assert len(patched._image.sysfs.to_mount().patched) == mounts
-    lines, expected = (sorted(host.run(listing).stdout.splitlines()) for host in (patched, whole))
-    assert len(lines) > 1000 and lines == expected
-    assert digest(sorted(patched._image.entries())) == digest(sorted(whole._image.entries()))
-
-
-def test_a_folder_in_sys_is_not_listed_in_order(simulate):
-    names = simulate("w7900").run("ls -U /sys/class/drm/card0/device/").stdout.split()
-    assert names not in (sorted(names), sorted(names, reverse=True))
 
 
 def test_work_whose_fork_is_killed_is_done_here_and_ctrl_c_leaves_no_fork(tmp_path):

@@ -35,7 +35,7 @@ def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
     if all(os.path.exists(f"/proc/{n}") != (kind is Kind.ABSENT) for n, kind in simulated.items()):
         return None
 
-    def build(folder: Path, _: object) -> int:
+    def build(folder: Path, _: object) -> None:
         (folder / "proc").mkdir()
         fill_with_links(str(folder / "proc"), "/proc", leave_out=simulated)
         for name, kind in simulated.items():
@@ -43,10 +43,9 @@ def linked_proc_for(grafts: Iterable[Entry]) -> Lease | None:
                 (folder / "proc" / name).mkdir()
             elif kind is not Kind.ABSENT:
                 (folder / "proc" / name).touch()
-        return PID_LIMIT
 
     key = cache.key_of("proc", tuple(os.uname())[2:], PID_LIMIT, sorted(simulated.items()))
-    return memory_cache.find_or_unpack(key, build)
+    return memory_cache.find_or_unpack(key, PID_LIMIT, build)
 
 
 def fill_with_links(folder: str, real_proc: str, leave_out: Iterable[str] = ()) -> None:
