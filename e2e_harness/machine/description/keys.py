@@ -81,7 +81,7 @@ KEYS: Keys = {
     ),
     "libraries": Key(LIBRARIES, "GPU libraries that are absent or real, or whose functions fail."),
     "tools": Key(overrides.read_tools, "Tools that are absent or real, or have planted answers."),
-    "files": Key(overrides.read_files, "The last word on a path: its text, a map, or null."),
+    "files": Key(overrides.read_files, "Paths to add or replace. Null removes one."),
     "faults": Key(FAULTS, 'What is broken: a path or a glob, "gpu N", or a tool.'),
     **installs.KEYS,
 }
