@@ -1,6 +1,7 @@
 """Calls to stand-ins and libraries
 
-These fail if no command has run, or if the tool is no stand-in and so logs nothing.
+A *stand-in* is a simulated tool, such as `nvidia-smi`. The harness logs the calls to stand-ins and
+to simulated GPU libraries. These checks fail if no command has run, or if TOOL is not a stand-in.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,10 @@ from e2e_harness.steps.phrases import words_of
 @then('"{tool}" should have been called with "{arguments:Text}"')
 @then('"{tool}" should have been called')
 def was_called(context: Context, tool: str, arguments: str | None = None) -> None:
-    """Whole arguments, in a row: "--port 8000" is not found in `--port 80001`."""
+    """Look for a call that has those arguments next to each other.
+
+    Only whole arguments match, so "--port 8000" is not found in `--port 80001`.
+    """
     host = context.host
     wanted = [] if arguments is None else words_of(host, arguments)
     found = checks.while_running(host, lambda: _calls_with(host, tool, wanted))
@@ -31,7 +35,7 @@ def was_called(context: Context, tool: str, arguments: str | None = None) -> Non
 @then('"{tool}" should have been called {count:Count} times')
 @then('"{tool}" should have been called {count:Count} time')
 def was_called_times(context: Context, tool: str, count: int) -> None:
-    """Exactly that often."""
+    """Wait for the last command to end, and check that there were exactly that many calls."""
     finished(last_command(context.host))
     calls = logged_calls(context.host, tool)
     expect(len(calls) == count, f"expected {count} calls to {tool}; {_listing(calls)}")
@@ -40,7 +44,10 @@ def was_called_times(context: Context, tool: str, count: int) -> None:
 @then('"{tool}" should not have been called with "{arguments:Text}"')
 @then('"{tool}" should not have been called')
 def was_not_called(context: Context, tool: str, arguments: str | None = None) -> None:
-    """Once the last command has ended. For a daemon that may call later, give a time."""
+    """Wait for the last command to end, and check that there was no such call.
+
+    If a daemon might make the call later, use `should not be called within` instead.
+    """
     host = context.host
     finished(last_command(host))
     calls = _calls_with(host, tool, [] if arguments is None else words_of(host, arguments))
@@ -50,7 +57,7 @@ def was_not_called(context: Context, tool: str, arguments: str | None = None) ->
 @then('"{tool}" should not be called within {seconds:Seconds} seconds')
 @then('"{tool}" should not be called within {seconds:Seconds} second')
 def is_not_called_within(context: Context, tool: str, seconds: float) -> None:
-    """Not so far, and not in that time either."""
+    """Check that the tool has not been called so far, and is not called during that time."""
     last_command(context.host)
     called = checks.eventually(lambda: logged_calls(context.host, tool), seconds)
     expect(not called, f"expected no call to {tool}; {_listing(context.host.calls(tool))}")
@@ -58,7 +65,7 @@ def is_not_called_within(context: Context, tool: str, seconds: float) -> None:
 
 @then('the function "{function}" should have been called')
 def function_was_called(context: Context, function: str) -> None:
-    """A function of a simulated GPU library. A name covers its `_v2` and `_v3`."""
+    """Look for a call to a GPU library's function, or to a variant such as its `_v2`."""
     host = context.host
     found = checks.while_running(host, lambda: host.called(function))
     expect(found, f"expected a call of {function}; {_functions(host)}")
@@ -66,7 +73,10 @@ def function_was_called(context: Context, function: str) -> None:
 
 @then('the function "{function}" should not have been called')
 def function_was_not_called(context: Context, function: str) -> None:
-    """Once the last command has ended. A name that no simulated library has is an error."""
+    """Wait for the last command to end, and check that the function was not called.
+
+    A name that no simulated library has is an error.
+    """
     host = context.host
     finished(last_command(host))
     expect(not host.called(function), f"expected no call of {function}; {_functions(host)}")

@@ -20,29 +20,30 @@ _HIGHEST_STATUS = 255
 
 @action('I set the environment variable "{name}" to "{value:Text}"')
 def set_variable(context: Context, name: str, value: str) -> None:
-    """For the commands that follow."""
+    """Set the variable for the commands that follow."""
     context.host.env[variable_name(name)] = text_of(context.host, value)
 
 
 @action('I unset the environment variable "{name}"')
 @action('I delete the environment variable "{name}"')
 def unset_variable(context: Context, name: str) -> None:
-    """For the commands that follow."""
+    """Remove the variable for the commands that follow."""
     context.host.env.pop(variable_name(name), None)
 
 
 @action("a clean environment")
 def clean_environment(context: Context) -> None:
-    """Nothing is inherited. PATH, HOME and the suite's own variables remain."""
+    """Remove every inherited variable. PATH, HOME and the suite's own variables remain."""
     context.host.clear_env()
 
 
 @action("I run `{command}`", stdin=True)
 def run(context: Context, command: str) -> None:
-    """Split as a shell would, though no shell runs. A doc string becomes its stdin.
+    """Run the command and wait for it to end. A doc string becomes its stdin.
 
-    An unquoted `|`, `&&`, `>`, `$NAME` or glob in a path is refused: use `sh -c '...'`.
-    A program that cannot be found is an error, unless the machine says that it is absent.
+    The command is split into words as a shell would split it, but no shell runs. So an unquoted
+    `|`, `&&`, `>`, `$NAME` or glob in a path is an error: use `sh -c '...'` for those. A program
+    that cannot be found is an error too, unless the machine is described as lacking it.
     """
     started = _start(context, command)
     started.in_background = False
@@ -51,26 +52,26 @@ def run(context: Context, command: str) -> None:
 
 @action("I successfully run `{command}`", stdin=True)
 def run_successfully(context: Context, command: str) -> None:
-    """The same, and it must exit 0."""
+    """Run the command, and fail unless it exits 0."""
     run(context, command)
     exit_status_is(context, 0)
 
 
 @action("I run `{command}` in background", stdin=True)
 def run_in_background(context: Context, command: str) -> None:
-    """It runs until it is stopped or the scenario ends."""
+    """Start the command without waiting. If nothing stops it, it ends with the scenario."""
     _start(context, command)
 
 
 @action("I run `{command}` interactively")
 def run_interactively(context: Context, command: str) -> None:
-    """On a terminal, where stdout and stderr are one output."""
+    """Start the command on a terminal, which merges its stdout and stderr into "the output"."""
     _start(context, command, terminal=True)
 
 
 @wait('I wait for {stream:Stream} to contain "{text:Text}"')
 def wait_for_output(context: Context, stream: str, text: str) -> None:
-    """For up to 15 seconds. On a terminal, only what came after the last typing counts."""
+    """Wait up to 15 seconds. On a terminal, only the output since you last typed counts."""
     command = last_command(context.host)
     wanted = checks.something(text_of(context.host, text))
     spools = [command.out] if command.terminal else checks.spools(command, stream)
@@ -80,20 +81,20 @@ def wait_for_output(context: Context, stream: str, text: str) -> None:
 
 @action('I type "{text:Text}"')
 def type_line(context: Context, text: str) -> None:
-    """The text, then Enter."""
+    """Type the text on the command's terminal, and press Enter."""
     last_command(context.host).type(text_of(context.host, text) + "\n")
 
 
 @action("I close the stdin stream")
 def close_stdin(context: Context) -> None:
-    """Ctrl-D, on the terminal."""
+    """Press Ctrl-D on the command's terminal."""
     last_command(context.host).type("\x04")
 
 
 @action('I send the signal "{name}" to the command started last')
 @action('I send the signal "{name}" to the command "{command}"')
 def send_signal(context: Context, name: str, command: str | None = None) -> None:
-    """Such as "TERM" or "INT". Its children get nothing."""
+    """Send a signal, such as "TERM" or "INT", to the command but not to its children."""
     by_name = {each.name.removeprefix("SIG"): each for each in signal.Signals}
     if (short := name.upper().removeprefix("SIG")) not in by_name:
         raise unknown("signal", name, by_name)
@@ -105,20 +106,26 @@ def send_signal(context: Context, name: str, command: str | None = None) -> None
 @action("I stop the command started last")
 @action('I stop the command "{command}"')
 def stop(context: Context, command: str | None = None) -> None:
-    """With its children: SIGTERM, two seconds, SIGKILL. The checks that follow are about it."""
+    """Send SIGTERM to the command and its children, and SIGKILL two seconds later.
+
+    The checks that follow are about this command.
+    """
     _look_at(context, command).stop()
 
 
 @then("the exit status should be {status:d}")
 def exit_status_is(context: Context, status: int) -> None:
-    """Death by signal N counts as 128 + N. A running command gets 15 seconds to end."""
+    """Check the last command's exit status. Death by signal N counts as 128 + N.
+
+    A command that is still running gets 15 seconds to end.
+    """
     command = finished(last_command(context.host))
     expect(command.shell_status == status, f"expected exit status {status}, got {command.outcome}")
 
 
 @then("the exit status should not be {status:d}")
 def exit_status_is_not(context: Context, status: int) -> None:
-    """Any other status will do, and so will death by a signal."""
+    """Check that the last command ended with any other status, or died of a signal."""
     if status < 0 or (status > _HIGHEST_STATUS and os.name == "posix"):
         remedy = f"A status is from 0 to {_HIGHEST_STATUS}, and signal N counts as 128 + N."
         raise BadInput(f"no command exits with {status}, so this check cannot fail", remedy)
@@ -128,7 +135,7 @@ def exit_status_is_not(context: Context, status: int) -> None:
 
 @then("the command should still be running")
 def still_running(context: Context) -> None:
-    """The one that was started last."""
+    """Check that the last command has not ended."""
     command = last_command(context.host)
     expect(command.exit_status is None, f"expected it to be running, got {command.outcome}")
 

@@ -1,4 +1,8 @@
-"""Drift"""
+"""Drift
+
+*Drift* is a difference between a real machine and its simulation. These steps run `e2e-harness
+drift` on the scenario's machine, and put its findings in the reports.
+"""
 
 import sys
 
@@ -14,13 +18,13 @@ _DRIFT = (sys.executable, "-P", "-m", "e2e_harness", "drift")
 
 @action("I compare this machine with its simulated twin")
 def compare_with_twin(context: Context) -> None:
-    """Runs `e2e-harness drift` on the scenario's machine. The findings go into the reports."""
+    """Compare the machine with a simulation of the hardware that is detected on it."""
     _compare(context)
 
 
 @action('I compare this machine with the simulated machine "{machine}"')
 def compare_with(context: Context, machine: str) -> None:
-    """Other GPUs, or another count of them, are then drift too."""
+    """Compare the machine with the named one. Different GPU models or counts are drift too."""
     name = context.host.expand(machine)
     file = folder_of(context, name) / name
     _compare(context, "--", str(file) if file.is_file() else name)
@@ -28,7 +32,7 @@ def compare_with(context: Context, machine: str) -> None:
 
 @then("there should be no drift")
 def no_drift(context: Context) -> None:
-    """Differences that the suite's drift-accepted.yaml explains do not count."""
+    """Check that the comparison found no drift, other than what drift-accepted.yaml lists."""
     comparison = getattr(context, "drift", None)
     if comparison is None:
         raise NothingToCheck("nothing was compared: say `When I compare this machine with ...`")

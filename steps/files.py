@@ -1,8 +1,13 @@
 """Files
 
-Paths are as the program sees them. `~` is the scenario's home, and `%` the suite's fixtures.
-No shell reads them: `*`, `?`, `[0-9]`, `{a,b}` and `$NAME` are refused, unless a backslash escapes
-them, a file has that very name, or the step makes it.
+Write a path as the program would see it. `~` is the scenario's home, and `%` is the suite's folder
+of fixtures. A step that creates something also creates the directories above it.
+
+No shell expands these paths, so `*`, `?`, `[0-9]`, `{a,b}` and `$NAME` are errors. They are allowed
+if you escape them with a backslash, if a file has that exact name, or if the step creates the file.
+
+While a command is running, a check that a file or its text is present waits up to 15 seconds. Every
+other check waits that long for the last command to end.
 """
 
 import os
@@ -27,33 +32,33 @@ _EXECUTABLE = 0o755
 @action('a file named "{path}" with:')
 @action('a file named "{path}" with "{text:Text}"')
 def file_named(context: Context, path: str, text: str | None = None) -> None:
-    """A doc string is written as it stands, plus a line end. The machine's own can be replaced."""
+    """Write a file, or replace one of the machine's. A doc string gets a final line ending."""
     content = doc_string(context) + "\n" if text is None else text_of(context.host, text)
     _write(context, path_of(context, path), content)
 
 
 @action('an executable named "{path}" with:')
 def executable_named(context: Context, path: str) -> None:
-    """The same, for a script."""
+    """Write the doc string to a file, and make the file executable."""
     _write(context, path_of(context, path), doc_string(context) + "\n", _EXECUTABLE)
 
 
 @action('an empty file named "{path}"')
 def empty_file(context: Context, path: str) -> None:
-    """With the directories above it."""
+    """Create a file with no content."""
     _write(context, path_of(context, path), "")
 
 
 @action('a directory named "{path}"')
 def directory_named(context: Context, path: str) -> None:
-    """With the directories above it."""
+    """Create a directory, unless it already exists."""
     with _making(folder := path_of(context, path)):
         context.host.make_folder(folder)
 
 
 @action('I copy "{source}" to "{target}"')
 def copy(context: Context, source: str, target: str) -> None:
-    """A file or a whole directory, such as a fixture."""
+    """Copy a file or a whole directory, such as a fixture."""
     found, to = context.host.path(literal_path(context, source)), path_of(context, target)
     if not found.exists():
         raise BadInput(f"there is no {path_of(context, source)} to copy", "Check the path.")
@@ -71,7 +76,7 @@ def copy(context: Context, source: str, target: str) -> None:
 
 @action('I cd to "{path}"')
 def change_directory(context: Context, path: str) -> None:
-    """For the commands and paths that follow."""
+    """Change the directory in which later commands run and relative paths start."""
     folder = literal_path(context, path)
     if not context.host.path(folder).is_dir():
         raise BadInput(
@@ -83,7 +88,7 @@ def change_directory(context: Context, path: str) -> None:
 @then('the file "{path}" should contain "{text:Text}"')
 @then('the file "{path}" should contain:')
 def file_contains(context: Context, path: str, text: str | None = None) -> None:
-    """While a command is running, it has 15 seconds to get there."""
+    """Look for plain text, which is in quotes or in a doc string."""
     wanted = something(text_or_doc_string(context, text))
     absolute = path_of(context, path)
 
@@ -98,7 +103,7 @@ def file_contains(context: Context, path: str, text: str | None = None) -> None:
 
 @then('the file "{path}" should not contain "{text:Text}"')
 def file_does_not_contain(context: Context, path: str, text: str) -> None:
-    """The file must exist."""
+    """Check that the file exists and lacks the text."""
     unwanted = something(text_of(context.host, text))
     finished(last_command(context.host))
     found = Spool(_existing_file(context, path)).contains(unwanted)
@@ -107,20 +112,20 @@ def file_does_not_contain(context: Context, path: str, text: str) -> None:
 
 @then('the file "{path}" should exist')
 def file_exists(context: Context, path: str) -> None:
-    """Anything but a directory. While a command is running, it has 15 seconds to get there."""
+    """Check that the path exists and is not a directory."""
     expect(not _once_there(context, path).is_dir(), f"{path_of(context, path)} is a directory")
 
 
 @then('the directory "{path}" should exist')
 def directory_exists(context: Context, path: str) -> None:
-    """It has the same 15 seconds."""
+    """Check that the path exists and is a directory."""
     expect(_once_there(context, path).is_dir(), f"{path_of(context, path)} is no directory")
 
 
 @then('the file "{path}" should not exist')
 @then('the directory "{path}" should not exist')
 def does_not_exist(context: Context, path: str) -> None:
-    """Once the last command has ended."""
+    """Check that nothing is at the path."""
     finished(last_command(context.host))
     absolute = literal_path(context, path)
     expect(not is_there(context.host, absolute), f"expected no {absolute}")
@@ -128,7 +133,11 @@ def does_not_exist(context: Context, path: str) -> None:
 
 @then('the file "{path}" should be unchanged')
 def is_unchanged(context: Context, path: str) -> None:
-    """Since a step wrote it; else since a command first found it in HOME or its directory."""
+    """Check that the file has not changed since a step wrote it.
+
+    If no step did, the file must have been in HOME or the current directory when a command started.
+    It is compared with what it held the first time.
+    """
     finished(last_command(context.host))
     found, absolute = _existing_file(context, path), path_of(context, path)
     expect(

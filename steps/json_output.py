@@ -1,7 +1,7 @@
 """JSON output
 
-The last command's stdout is read as JSON. A path joins keys and list positions with dots, as in
-"gpus.0.name"; an empty path is the whole.
+These steps read the last command's stdout as JSON. PATH joins keys and list positions with dots, as
+in "gpus.0.name". An empty PATH means the whole document.
 """
 
 import json
@@ -21,14 +21,14 @@ _MOST_KEYS_SHOWN = 20
 
 @then('the JSON output at "{path:Text}" should be "{text:Text}"')
 def is_text(context: Context, path: str, text: str) -> None:
-    """A string is compared as it is; anything else as JSON writes it, such as "8" or "true"."""
+    """Compare the value as text. A value that is not a string is written as JSON, such as "8"."""
     found, wanted = _as_text(json_at(context.host, path)), text_of(context.host, text)
     expect(found == wanted, f'expected {quoted(wanted)} at "{path}", got {quoted(found)}')
 
 
 @then('the JSON output at "{path:Text}" should be {value:JsonWord}')
 def is_value(context: Context, path: str, value: str) -> None:
-    """A number, true, false or null. The string "8" is not the number 8."""
+    """Compare with a number, true, false or null. The string "8" does not equal the number 8."""
     found, wanted = json_at(context.host, path), json.loads(value)
     same = found == wanted and isinstance(found, bool) == isinstance(wanted, bool)
     expect(same, f'expected {value} at "{path}", got {quoted(json.dumps(found))[1:-1]}')
@@ -36,7 +36,7 @@ def is_value(context: Context, path: str, value: str) -> None:
 
 @then('the JSON output at "{path:Text}" should contain "{text:Text}"')
 def has_text(context: Context, path: str, text: str) -> None:
-    """Part of a string, an item of a list, or a key of an object."""
+    """Look for the text as part of a string, as an item of a list, or as a key of an object."""
     found, wanted = json_at(context.host, path), something(text_of(context.host, text))
     whole = _as_text(found)
     within = list(map(_as_text, found)) if isinstance(found, list | dict) else whole
@@ -47,7 +47,7 @@ def has_text(context: Context, path: str, text: str) -> None:
 @then('the JSON output at "{path:Text}" should have {count:Count} item')
 @then("the JSON output should have {count:Count} items")
 def has_items(context: Context, count: int, path: str = "") -> None:
-    """Of a list, or keys of an object."""
+    """Count the items of a list, or the keys of an object."""
     found = json_at(context.host, path)
     if not isinstance(found, list | dict):
         raise AssertionError(f'expected a list at "{path}", got {quoted(_as_text(found))}')
@@ -56,7 +56,7 @@ def has_items(context: Context, count: int, path: str = "") -> None:
 
 @then('the JSON output at "{path:Text}" should have an item for each GPU')
 def has_item_for_each_gpu(context: Context, path: str) -> None:
-    """As many as the machine has GPUs. With none planted, it fails."""
+    """Check that there are as many items as the machine has GPUs. This fails if it has none."""
     has_items(context, planted_gpus(context.host), path)
 
 

@@ -1,4 +1,7 @@
-"""Machines and faults"""
+"""Machines and faults
+
+A scenario starts by naming its machine. A *fault* is something that you break on purpose.
+"""
 
 from behave.runner import Context
 
@@ -14,7 +17,7 @@ _THIS_STEP = Location("")
 
 @action('the simulated machine "{machine}"')
 def simulated_machine(context: Context, machine: str) -> None:
-    """A catalog name, a YAML file or a capture."""
+    """Start a machine from the catalog, from a YAML description or from a capture."""
     if machine.startswith("%/") and context.e2e.settings.fixtures:
         machine = str(context.e2e.settings.fixtures / machine.removeprefix("%/"))
     _simulate(context, machine, machine, beside=machine)
@@ -23,13 +26,13 @@ def simulated_machine(context: Context, machine: str) -> None:
 @action('a simulated machine with {count:Count} "{model}" GPUs')
 @action('a simulated machine with {count:Count} "{model}" GPU')
 def machine_with_gpus(context: Context, count: int, model: str) -> None:
-    """An otherwise ordinary server, with its vendor's usual software, such as ROCm."""
+    """Start an ordinary server with those GPUs and their usual software, such as ROCm."""
     _simulate(context, _with_gpus(count, model), f"{count} x {model}")
 
 
 @action("a simulated machine:")
 def described_machine(context: Context) -> None:
-    """The doc string is a description."""
+    """Start the machine that the doc string describes in YAML."""
     description = doc_yaml(context)
     parent = description.mapping().get("extends")
     name = f"described at {description.where._replace(line=context.text.line)}"
@@ -40,20 +43,20 @@ def described_machine(context: Context) -> None:
 
 @action("this real machine")
 def this_real_machine(context: Context) -> None:
-    """Nothing is simulated, but the scenario still has its own HOME and directory."""
+    """Run commands on the real machine. The scenario still has its own HOME and directory."""
     context.host = context.e2e.use_real()
 
 
 @action("the machine also has:")
 @action("the machine changes to:")
 def change_machine(context: Context) -> None:
-    """More of a description, such as `tools`, `files` or `faults`, laid over the machine."""
+    """Merge the doc string's YAML, such as `tools` or `faults`, into the machine's description."""
     context.host.change(doc_yaml(context))
 
 
 @action('the tool "{tool}" is absent')
 def tool_is_absent(context: Context, tool: str) -> None:
-    """It is no longer on PATH."""
+    """Take the tool off PATH."""
     host = context.host
     is_the_hosts = tool not in host.stand_ins and host.settings.find_program(tool)
     if not host.lacks(tool):  # as a fault, a name that matches nothing is refused
@@ -62,38 +65,38 @@ def tool_is_absent(context: Context, tool: str) -> None:
 
 @action('the tool "{tool}" is real')
 def tool_is_real(context: Context, tool: str) -> None:
-    """The host's own program runs, and reads the simulated machine. Its calls are still logged."""
+    """Use the host's own program, which reads the simulated machine. Its calls are still logged."""
     _change(context, "tools", tool, "real")
 
 
 @action('the tool "{target}" has the fault "{fault}"')
 @action('the path "{target}" has the fault "{fault}"')
 def has_fault(context: Context, target: str, fault: str) -> None:
-    """Any fault that a description can say, such as "hung", "slow: 2", "denied" or "EIO".
+    """Break a tool or a path, with a fault such as "hung", "slow: 2", "denied" or "EIO".
 
-    A path may be a glob. Commands that are already running meet the fault too.
+    The path may be a glob. The fault also affects commands that are already running.
     """
     _change(context, "faults", target, parse_yaml(fault, _THIS_STEP.file))
 
 
 @action("GPU {index:Count} is {state:w}")
 def gpu_is(context: Context, index: int, state: str) -> None:
-    """`lost`, `suspended`, `busy`, or `ok` again. GPUs count from 0, in KFD order."""
+    """Make a GPU `lost`, `suspended`, `busy`, or `ok` again. GPUs count from 0."""
     _change(context, "faults", f"gpu {index}", state)
 
 
 @action("GPU {index:Count} reports Xid {code:Count}")
 def gpu_reports_xid(context: Context, index: int, code: int) -> None:
-    """The error reaches the kernel's log, and programs that wait for NVML's events.
+    """Make an NVIDIA GPU report that error, in the kernel's log and as an NVML event.
 
-    Xid 79 loses the GPU, and 48, 94 and 95 count as uncorrectable ECC errors.
+    Some Xids have a further effect. For example, after Xid 79 the GPU is lost.
     """
     context.host.report_xid(index, code)
 
 
 @action('the fault on "{target}" is cleared')
 def clear_fault(context: Context, target: str) -> None:
-    """The path or tool works again."""
+    """Make the path or the tool work again. Spell it as you did when you broke it."""
     machine = context.host.machine
     if target not in (*machine.path_faults, *machine.tool_faults):
         raise BadInput(f'"{target}" has no fault to clear', "Spell it as the fault was spelled.")

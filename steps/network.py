@@ -1,6 +1,7 @@
 """The network
 
-Addresses are on the scenario's own loopback, so scenarios can use one port at the same time.
+Addresses are on the scenario's own loopback interface. In namespaces, several scenarios can
+therefore use the same port at the same time.
 """
 
 from behave.runner import Context
@@ -16,19 +17,19 @@ _SHORTEST_TRY_SECONDS = 1.0
 
 @action('the directory "{path}" is served on port {port:Count}')
 def serve_directory(context: Context, path: str, port: int) -> None:
-    """Over HTTP, with listings, until the scenario ends."""
+    """Serve the directory over HTTP, with listings, until the scenario ends."""
     context.host.serve(literal_path(context, path), port_of(port))
 
 
 @action("port {port:Count} is taken")
 def take_port(context: Context, port: int) -> None:
-    """Something listens there, and never answers."""
+    """Occupy the port with a listener that never answers."""
     context.host.listen(port_of(port))
 
 
 @action("port {port:Count} is forwarded")
 def forward_port(context: Context, port: int) -> None:
-    """The scenario can reach the server on that port of the real loopback."""
+    """Let the scenario reach a server that listens on that port of the host's loopback."""
     context.host.forward(port_of(port))
 
 
@@ -36,7 +37,7 @@ def forward_port(context: Context, port: int) -> None:
 @then('"{url}" should answer {status:Count} within {seconds:Seconds} second')
 @then('"{url}" should answer {status:Count}')
 def answers(context: Context, url: str, status: int, seconds: float = 0) -> None:
-    """A GET, tried again until the time is up."""
+    """Send a GET request and check its status. With a time, keep trying until the time is up."""
     outcomes: list[str] = []
 
     def answered() -> bool:
@@ -55,7 +56,7 @@ def answers(context: Context, url: str, status: int, seconds: float = 0) -> None
 
 @then('the answer of "{url}" should contain "{text:Text}"')
 def answer_contains(context: Context, url: str, text: str) -> None:
-    """The body of one GET."""
+    """Send one GET request, and look for the text in the response's body."""
     wanted = something(text_of(context.host, text))
     try:
         body = context.host.http(context.host.expand(url)).text
@@ -67,7 +68,7 @@ def answer_contains(context: Context, url: str, text: str) -> None:
 @then("port {port:Count} should be closed within {seconds:Seconds} seconds")
 @then("port {port:Count} should be closed")
 def port_is_closed(context: Context, port: int, seconds: float = 0) -> None:
-    """Connections to it are refused."""
+    """Check that connections are refused. With a time, keep trying until the time is up."""
 
     def refused() -> bool:
         try:

@@ -1,7 +1,8 @@
 """Output
 
-These are about the last command. "output" is stdout and stderr together. A check for something
-present waits up to 15 seconds while the command runs; any other waits for it to end.
+These steps check the last command. STREAM is `stdout`, `stderr`, or `output` for both. If the
+command is still running, a check that text is present waits up to 15 seconds for the text. Every
+other check waits that long for the command to end.
 """
 
 import re
@@ -23,7 +24,7 @@ _NEAREST_IN_BYTES = 2**16
 @then('the {stream:Stream} should contain "{text:Text}"')
 @then("the {stream:Stream} should contain:")
 def contains(context: Context, stream: str, text: str | None = None) -> None:
-    """Plain text, in quotes or in a doc string."""
+    """Look for plain text, which is in quotes or in a doc string."""
     wanted = something(text_or_doc_string(context, text))
     if not _appears(context, stream, lambda spool: spool.contains(wanted)):
         hint = _hint(context, stream, wanted)
@@ -32,7 +33,7 @@ def contains(context: Context, stream: str, text: str | None = None) -> None:
 
 @then('the {stream:Stream} should not contain "{text:Text}"')
 def does_not_contain(context: Context, stream: str, text: str) -> None:
-    """A finished command's empty output passes."""
+    """Check that the plain text is absent. Empty output passes."""
     unwanted = something(text_or_doc_string(context, text))
     found = any(spool.contains(unwanted) for spool in _final(context, stream))
     expect(not found, f"expected the {stream} not to contain {quoted(unwanted)}")
@@ -41,7 +42,7 @@ def does_not_contain(context: Context, stream: str, text: str) -> None:
 @then('the {stream:Stream} should contain exactly "{text:Text}"')
 @then("the {stream:Stream} should contain exactly:")
 def contains_exactly(context: Context, stream: str, text: str | None = None) -> None:
-    """All of it, but for line ends at its end."""
+    """Compare the whole stream with the text, ignoring line endings at the end of each."""
     wanted = text_or_doc_string(context, text).rstrip("\n")
     limit = len(wanted.encode()) + _NEAREST_IN_BYTES
     found = "".join(spool.excerpt(limit) for spool in _final(context, stream)).rstrip("\n")
@@ -51,14 +52,17 @@ def contains_exactly(context: Context, stream: str, text: str | None = None) -> 
 @then("the {stream:Stream} should be empty")
 @then("the {stream:Stream} should not contain anything")
 def is_empty(context: Context, stream: str) -> None:
-    """Not one byte."""
+    """Check that the command printed nothing there, not even a line ending."""
     expect(not any(s.size for s in _final(context, stream)), f"expected the {stream} to be empty")
 
 
 @then('the {stream:Stream} should match "{pattern:Text}"')
 @then("the {stream:Stream} should match /{pattern:Text}/")
 def matches(context: Context, stream: str, pattern: str) -> None:
-    """Python's `re.search`, with ^ and $ matching at each line. No line follows the last."""
+    """Search for a Python regular expression.
+
+    `^` and `$` match at the start and end of each line, but not after the last line ending.
+    """
     compiled = pattern_of(context.host, pattern)
     refuse_catch_all(compiled)
     found = _appears(context, stream, lambda _: _is_matched(context, stream, compiled))
@@ -68,7 +72,7 @@ def matches(context: Context, stream: str, pattern: str) -> None:
 @then('the {stream:Stream} should not match "{pattern:Text}"')
 @then("the {stream:Stream} should not match /{pattern:Text}/")
 def does_not_match(context: Context, stream: str, pattern: str) -> None:
-    """Nowhere in it."""
+    """Check that the regular expression matches nowhere."""
     compiled = pattern_of(context.host, pattern, absent=True)
     finished(last_command(context.host))
     found = _is_matched(context, stream, compiled)
@@ -78,7 +82,10 @@ def does_not_match(context: Context, stream: str, pattern: str) -> None:
 @then('the {stream:Stream} should have {count:Count} lines matching "{pattern:Text}"')
 @then('the {stream:Stream} should have {count:Count} line matching "{pattern:Text}"')
 def has_lines(context: Context, stream: str, count: int, pattern: str) -> None:
-    """Exactly that many. Many tools exit 0 on a machine that they misread, so count."""
+    """Check that exactly that many lines match.
+
+    Counting is worthwhile, because many tools exit 0 even when they misread a machine.
+    """
     compiled = pattern_of(context.host, pattern, absent=count == 0)
     found = sum(spool.count_lines(compiled) for spool in _final(context, stream))
     expect(
@@ -88,7 +95,7 @@ def has_lines(context: Context, stream: str, count: int, pattern: str) -> None:
 
 @then('the {stream:Stream} should have a line matching "{pattern:Text}" for each GPU')
 def has_line_for_each_gpu(context: Context, stream: str, pattern: str) -> None:
-    """As many as the machine has GPUs. With none planted, it fails."""
+    """Check that as many lines match as the machine has GPUs. This fails if it has none."""
     has_lines(context, stream, checks.planted_gpus(context.host), pattern)
 
 

@@ -16,7 +16,7 @@ from e2e_harness.steps.phrases import doc_string
 @action('the URL "{url}" serves "{path}"')
 @action('the URL "{url}" serves:')
 def url_serves(context: Context, url: str, path: str | None = None) -> None:
-    """`curl` and `wget` get that file's bytes, or the doc string and a line break."""
+    """Make `curl` and `wget` get that file from the URL, or the doc string and a line ending."""
     host = context.host
     if path is None:
         content = f"{doc_string(context)}\n".encode()
@@ -28,14 +28,17 @@ def url_serves(context: Context, url: str, path: str | None = None) -> None:
 
 @then('the package "{name}" should be installed')
 def package_is_installed(context: Context, name: str) -> None:
-    """And set up: one that dpkg has left half-configured does not count."""
+    """Check that the package is fully installed. A half-configured one does not count."""
     state = _state_of(context, name)
     expect(state == "installed", f"expected the package {name} to be installed; it is {state}")
 
 
 @then('the package "{name}" should not be installed')
 def package_is_not_installed(context: Context, name: str) -> None:
-    """A name that the machine could never have is an error, since the check could not fail."""
+    """Check that the package is not installed.
+
+    A name that the machine could never have is an error, because the check could not fail.
+    """
     from e2e_harness.machine import repository, software
 
     state, machine = _state_of(context, name), context.host.machine

@@ -1,7 +1,7 @@
 """vLLM
 
-On a simulated machine `vllm` is fake-vllm. These steps make it misbehave, and look at how it was
-started. A server that is already running follows them too.
+On a simulated machine, `vllm` is a simulated server called fake-vllm. These steps make it
+misbehave, even if it is already running, and check how it was started.
 """
 
 import json
@@ -26,25 +26,25 @@ _STOP_SECONDS = 2.0  # for a process that has been signalled to go
 @action("vLLM takes {seconds:Seconds} seconds to load")
 @action("vLLM takes {seconds:Seconds} second to load")
 def loads_slowly(context: Context, seconds: float) -> None:
-    """Connections are refused meanwhile."""
+    """Make loading take that long. The server refuses connections until it has loaded."""
     _misbehave(context.host, load_seconds=seconds)
 
 
 @action("vLLM never becomes ready")
 def never_ready(context: Context) -> None:
-    """It goes on loading until it is stopped, or until `vLLM finishes loading`."""
+    """Make it keep loading until it is stopped, or until the step `vLLM finishes loading`."""
     _misbehave(context.host, load_seconds=math.inf)
 
 
 @action("vLLM finishes loading")
 def finishes_loading(context: Context) -> None:
-    """Ends a slow or endless load, so that a scenario need not race a clock."""
+    """End a slow or endless load now, so that the scenario does not depend on timing."""
     _misbehave(context.host, load_seconds=0)
 
 
 @action("vLLM crashes while loading")
 def crashes_while_loading(context: Context) -> None:
-    """Exit 1, at the end of the load."""
+    """Make it exit 1 at the end of loading."""
     _misbehave(context.host, crash_while_loading=True)
 
 
@@ -52,27 +52,30 @@ def crashes_while_loading(context: Context) -> None:
 @action("vLLM crashes after {count:Count} requests")
 @action("vLLM crashes after {count:Count} request")
 def crashes_while_serving(context: Context, count: int = 0) -> None:
-    """At once, or after that many completions. /health gives 503 for 5 seconds, then it exits."""
+    """Make its engine die at once, or after that many completions.
+
+    The server then answers /health with 503 for 5 seconds, and exits.
+    """
     _misbehave(context.host, crash_after_requests=count)
 
 
 @action("vLLM ignores SIGTERM")
 def ignores_sigterm(context: Context) -> None:
-    """Its engine does too."""
+    """Make both the server and its engine process ignore SIGTERM."""
     _misbehave(context.host, ignore_sigterm=True)
 
 
 @action("vLLM leaves an orphan child")
 def leaves_orphan(context: Context) -> None:
-    """The engine outlives the server, unless their process group is signalled."""
+    """Make the engine process outlive the server, unless their whole group gets the signal."""
     _misbehave(context.host, leave_orphan=True)
 
 
 @then('vLLM should have been started with "{flag}" set to "{value:Text}"')
 def has_option(context: Context, flag: str, value: str) -> None:
-    """As vLLM read it, from any spelling or from --config.
+    """Check the value that vLLM read, however the flag was spelled, and even from --config.
 
-    Name the flag in full. Values other than text are written as JSON, such as "8" or "true".
+    Name the flag in full. Write a value that is not text as JSON, such as "8" or "true".
     """
     from e2e_harness.fake_tools.vllm.arguments import flag_names, version_on
 
@@ -90,7 +93,7 @@ def has_option(context: Context, flag: str, value: str) -> None:
 
 @then('vLLM\'s environment should have "{name}" set to "{value:Text}"')
 def has_variable(context: Context, name: str, value: str) -> None:
-    """That of the last `vllm serve`."""
+    """Check a variable in the environment of the last `vllm serve`."""
     found, wanted = _last_start(context.host).env.get(name), text_of(context.host, value)
     got = "it was unset" if found is None else f"got {quoted(found)}"
     expect(found == wanted, f"expected vLLM's {name} to be {quoted(wanted)}; {got}")
@@ -98,21 +101,21 @@ def has_variable(context: Context, name: str, value: str) -> None:
 
 @then('vLLM\'s environment should not have "{name}"')
 def lacks_variable(context: Context, name: str) -> None:
-    """Not even empty."""
+    """Check that the last `vllm serve` did not get the variable, even with an empty value."""
     got = variable_name(name) in _last_start(context.host).env
     expect(not got, f"expected vLLM not to get {name}")
 
 
 @then("a vLLM process should be running")
 def is_running(context: Context) -> None:
-    """A server, or an engine that has lost its server."""
+    """Check that a server is running, or an engine process that has outlived its server."""
     _last_start(context.host)
     expect(control.is_running(context.host.state), "expected a vLLM process; all have ended")
 
 
 @then("no vLLM process should be running")
 def is_not_running(context: Context) -> None:
-    """Within 2 seconds. It fails if vLLM was never started."""
+    """Wait up to 2 seconds for every vLLM process to end. This fails if vLLM never started."""
     _last_start(context.host)
     ended = checks.eventually(lambda: not control.is_running(context.host.state), _STOP_SECONDS)
     expect(ended, "expected vLLM to have ended; a server or its engine is still running")

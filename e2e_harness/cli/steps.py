@@ -16,10 +16,18 @@ from e2e_harness.behave_adapter.features import step_definitions
 from e2e_harness.steps import MODULES
 
 _INTRODUCTION = r"""
-Steps that do something may follow any keyword. A Then fails when it has nothing to look at.
-In quotes, `\n`, `\t`, `\"`, `\\`, `\033` and `\x1b` are escapes, as are `\r` and `\e` unless a
-letter follows. `${NAME}` is the scenario's variable; `$${NAME}` keeps the text. Doc strings are
-taken as they stand.
+These are the steps that a scenario can use. `e2e-harness steps WORD` prints those that mention a
+word. Replace each word in capitals with a value of your own.
+
+A step that does something may follow any keyword. A Then step fails if it has nothing to check, as
+when no command has run.
+
+In quoted text, `${NAME}` is replaced by the scenario's environment variable, and `$${NAME}` gives
+the literal text `${NAME}`. The escapes are `\n`, `\t`, `\"`, `\\`, `\033` and `\x1b`. `\r` and `\e`
+are escapes too, unless a letter follows them, as in `C:\rocm`.
+
+A *doc string* is the block between two lines of three double quotes, below a step. It is used
+exactly as written, with no variables or escapes.
 """.strip()
 
 
@@ -68,7 +76,7 @@ def _plain(title: str, about: str, steps: list[tuple[list[str], str]]) -> Iterat
 
 def _markdown(title: str, about: str, steps: list[tuple[list[str], str]]) -> Iterator[str]:
     yield f"## {title}\n\n{about}".rstrip()
-    rows = ["| step | does |", "| --- | --- |"]
+    rows = ["| Step | What it does |", "| --- | --- |"]
     for phrases, does in steps:
         cells = "<br>".join(f"`` {p} ``" if "`" in p else f"`{p}`" for p in phrases), does
         rows.append(

@@ -1,6 +1,7 @@
 """The rocm CLI
 
-These fit AMD's `rocm` and the example alike. The checks are about the last command.
+These steps work with AMD's `rocm` CLI, and with the example program that imitates it. The checks
+are about the last command.
 """
 
 import re
@@ -24,15 +25,16 @@ _BARE_METAL_FIXES = tuple(f"fix-{number}-" for number in (3, 4, 5, 7, 10, 11, 12
 
 @action("the rocm CLI is newly installed")
 def newly_installed(context: Context) -> None:
-    """Its folders are the scenario's, it inherits none of your settings, and seeks no update."""
+    """Give the CLI empty folders and none of your settings, and turn off its update check."""
     install.isolate(context.host)
 
 
 @action("a managed runtime is active")
 def managed_runtime(context: Context) -> None:
-    """The same, and it has a ROCm SDK with vLLM. A failure then shows the service's log.
+    """Set the CLI up as newly installed, and give it a ROCm SDK with vLLM.
 
-    On a simulated machine that is a stub with fake-vllm; on a real one, the prewarmed SDK.
+    On a simulated machine, the SDK is a stub with fake-vllm. On a real one, it is the SDK that
+    `prewarm` installed. If the scenario fails, the report shows the service's log.
     """
     install.isolate(context.host)
     install.activate_runtime(context.host)
@@ -41,7 +43,7 @@ def managed_runtime(context: Context) -> None:
 @then('rocm should report "{line}"')
 @then("rocm should report:")
 def reports(context: Context, line: str | None = None) -> None:
-    """Whole `key: value` lines of stdout. No other line may give the key another value."""
+    """Look for whole `key: value` lines in stdout. No other line may give the key another value."""
     text = doc_string(context) if line is None else text_of(context.host, line)
     for each in checks.something(text.strip()).splitlines():
         key, colon, value = each.strip().partition(": ")
@@ -52,7 +54,10 @@ def reports(context: Context, line: str | None = None) -> None:
 
 @then("rocm should report the machine's GPU target")
 def reports_target(context: Context) -> None:
-    """The one that was planted, or that our own probe finds. With no AMD GPU, it fails."""
+    """Check `detected_gfx_target` against the machine's AMD GPUs. This fails if it has none.
+
+    On a real machine, the harness detects the targets itself.
+    """
     targets = _facts(context.host)[0]
     expect(targets, "there is nothing to check: the machine has no AMD GPU of a known target")
     _expect_field(context.host, "detected_gfx_target", targets)
@@ -60,13 +65,13 @@ def reports_target(context: Context) -> None:
 
 @then("rocm should report that the driver is ready")
 def reports_driver(context: Context) -> None:
-    """In the words that it has for Linux, WSL or Windows, whichever the machine is."""
+    """Check that `driver_status` has the value for a working driver on Linux, WSL or Windows."""
     _expect_field(context.host, "driver_status", {_facts(context.host)[1]})
 
 
 @then("rocm should list each of the machine's GPUs once")
 def lists_gpus(context: Context) -> None:
-    """In the JSON's `gpus`, with its target and PCI address, and no other AMD GPU."""
+    """Check that the JSON's `gpus` has each AMD GPU's target and PCI address, and no others."""
     planted = Counter(f"{gpu.gfx} at {gpu.pci}" for gpu in context.host.machine.gpus_of("amd"))
     expect(planted, "there is nothing to check: the machine has no AMD GPU")
     amd = [gpu for gpu in _objects(context.host, "gpus") if gpu.get("is_amd")]
@@ -82,7 +87,7 @@ def lists_gpus(context: Context) -> None:
 
 @then("rocm should name no cause that only bare metal has")
 def names_no_bare_metal_cause(context: Context) -> None:
-    """In the JSON's `matched`: fixes 3, 4, 5, 7, 10, 11 and 12."""
+    """Check that the JSON's `matched` has none of the fixes 3, 4, 5, 7, 10, 11 and 12."""
     causes = [str(cause.get("id")) for cause in _objects(context.host, "matched")]
     wrong = [cause for cause in causes if cause.startswith(_BARE_METAL_FIXES)]
     expect(not wrong, f"expected no bare-metal cause, got {', '.join(wrong)}")
@@ -90,14 +95,14 @@ def names_no_bare_metal_cause(context: Context) -> None:
 
 @then("rocm should give its verdict on the machine")
 def gives_verdict(context: Context) -> None:
-    """The JSON's `status` is one of the five that the CLI has."""
+    """Check that the JSON's `status` is one of the CLI's five verdicts."""
     status = json_at(context.host, "status")
     expect(status in _VERDICTS, f"expected one of {', '.join(_VERDICTS)} as status, got {status!r}")
 
 
 @then("rocm should plan to verify the package before installing it")
 def plans_verified_install(context: Context) -> None:
-    """`sha256sum -c -` comes before the first `apt-get install` of a .deb file."""
+    """Check that stdout has `sha256sum -c -` before the first `apt-get install` of a .deb file."""
     plan = finished(last_command(context.host)).stdout
     installs = re.search(r"apt-get install .*\.deb", plan)
     if not installs:
@@ -108,7 +113,7 @@ def plans_verified_install(context: Context) -> None:
 
 @then("rocm should say that GPU {index:Count} is unavailable")
 def says_unavailable(context: Context, index: int) -> None:
-    """One line has the number and "out of range", "not available" or "not present"."""
+    """Look for a line with that number and "out of range", "not available" or "not present"."""
     command = finished(last_command(context.host))
     line = rf"^(?=.*\b{index}\b).*(out of range|not available|not present)"
     said = re.search(line, f"{command.stdout}\n{command.stderr}", re.MULTILINE)
@@ -117,7 +122,10 @@ def says_unavailable(context: Context, index: int) -> None:
 
 @then("no engine should have started")
 def no_engine_started(context: Context) -> None:
-    """`vllm` is not called within a second. On a real machine, no service is on record."""
+    """Check that `vllm` has not been called, and is not called in the next second.
+
+    On a real machine, check instead that the CLI has recorded no service.
+    """
     host = context.host
     finished(last_command(host))
     if host.simulated:
