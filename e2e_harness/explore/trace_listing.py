@@ -14,7 +14,15 @@ _HEADINGS = {
     Origin.SIMULATED: "SIMULATED",
     Origin.HOST: "THE HOST'S",
 }
-_MACHINE_FOLDERS = ("/sys/", "/proc/", "/dev/", "/etc/", "/lib/modules/", "/usr/lib/modules/")
+_MACHINE_FOLDERS = (
+    "/sys/",
+    "/proc/",
+    "/dev/",
+    "/etc/",
+    "/run/",
+    "/lib/modules/",
+    "/usr/lib/modules/",
+)
 _NUMBER = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}(?::[0-9a-f]{2}\.\d)?|\d+")  # or a PCI address
 _SHORTEST_RUN = 3
 _FOLDER_DEPTH = 3  # the paths that do not describe a machine are folded this far from the root

@@ -67,6 +67,8 @@ class _Usage:
         paths = {os.path.split(e.name) for e in events if e.kind == log.PATH_USE}
         on_path = Counter(name for folder, name in paths if folder in search_path)
         self._sought = {name for name, folders in on_path.items() if folders > 1}
+        read = {e.name for e in events if e.kind == log.PATH_USE and e.args[0] == READ}
+        self._tries = Counter(map(os.path.basename, read))  # in how many folders each was opened
         self._faults = {e.name: e.args[0] for e in events if e.kind == log.READ_FAULT}
 
     def add(self, event: Event) -> None:
@@ -103,7 +105,8 @@ class _Usage:
         elif action == RUN:
             self._merge(Used(UsedKind.TOOL, path, origin))
         elif action == READ and _LIBRARY.fullmatch(name):
-            self._merge(Used(UsedKind.LIBRARY, name, origin, place))
+            is_search = place or self._tries[name] > 1
+            self._merge(Used(UsedKind.LIBRARY, name if is_search else path, origin, place))
             self._library_folders.add(folder)
         elif not (action == LOOK and path.rstrip("/") in self._library_folders):
             fault = self._faults.get(place)

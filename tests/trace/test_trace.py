@@ -29,6 +29,13 @@ PROGRAM = """
     os.stat("device", dir_fd=os.open(card, os.O_RDONLY))
     os.listdir("/dev/dri")
     open("/tmp/made", "w").close()
+    for path in ("/sys/class/drm/new", "/tmp/nowhere/new"):
+        with contextlib.suppress(OSError):
+            open(path, "w")
+    with contextlib.suppress(OSError):
+        os.open("/dev/nvidia7", os.O_WRONLY)
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("/opt/mine/libmine.so")
     shutil.which("no-such-tool")
     subprocess.run("lspci -nn; uname -r; nvidia-smi --query-gpu=pstate --format=csv", shell=True)
     with contextlib.suppress(OSError):
@@ -49,7 +56,11 @@ EXPECTED = {
     ("path", "/proc/self/stat"): ("host", ["read"], ""),
     ("path", "/dev/dri"): ("simulated", ["list"], ""),
     ("path", "/tmp/made"): ("simulated", ["write"], ""),
-    ("path", "/dev/kfd"): ("simulated", ["read"], ""),
+    ("path", "/sys/class/drm/new"): ("missing", ["write"], ""),
+    ("path", "/tmp/nowhere/new"): ("missing", ["write"], ""),
+    ("path", "/dev/nvidia7"): ("missing", ["write"], ""),
+    ("path", "/dev/kfd"): ("simulated", ["read", "write"], ""),
+    ("library", "/opt/mine/libmine.so"): ("missing", [], ""),
     ("tool", "no-such-tool"): ("missing", [], ""),
     ("tool", "lspci"): ("simulated", ["lspci -nn"], ""),
     ("tool", "uname"): ("host", ["uname -r"], ""),

@@ -83,16 +83,17 @@ class Tracing(Trap):
         path = call.inside(given.text)
         if given.start:
             path = os.path.join(call.inside(os.readlink(given.start)), given.text)
-        action = _action(call, given)
-        if action == RUN:
+        actions = _actions(call, given)
+        if actions == [RUN]:
             with suppress(OSError):  # there is no such program, so the caller stays what it is
                 readable = self._find(path, True, call.thread)[1]
                 self._stand_ins.starts(call.thread, os.path.basename(path), readable)
                 if call.thread not in self._stand_ins.nested:
-                    self._log_once(call, given, path, action)
+                    self._log_once(call, given, path, RUN)
                 return
         if not self._stand_ins.name_of(call.thread):
-            self._log_once(call, given, path, action)
+            for action in actions:
+                self._log_once(call, given, path, action)
 
     def _log_once(self, call: Trapped, given: GivenPath, path: str, action: str) -> None:
         if self._is_new(path, action):
@@ -101,8 +102,17 @@ class Tracing(Trap):
             except PermissionError:
                 found = path  # it lies in a folder that the machine denies
             except OSError:
-                found = path if action == WRITE else ""
+                found = self._new_place(call, path) if _creates(call, given) else ""
             self._log(Event(PATH_USE, path, (action, found), True, {}))
+
+    def _new_place(self, call: Trapped, path: str) -> str:
+        """Where a new file will be, or nothing if none can be made there."""
+        folder, name = os.path.split(path.rstrip("/"))
+        try:
+            place = os.path.join(self._find(folder, True, call.thread)[0], name)
+        except OSError:
+            return ""
+        return "" if place.startswith(("/sys/", "/proc/")) else place
 
     def _is_new(self, *key: str) -> bool:
         is_new = key not in self._logged
@@ -161,12 +171,20 @@ def _is_stand_in(program: str) -> bool:
         return file.read(len(SCRIPT_START)) == SCRIPT_START.encode()
 
 
-def _action(call: Trapped, given: GivenPath) -> str:
+def _creates(call: Trapped, given: GivenPath) -> bool:
+    if given.argument.use is Use.OPEN:
+        return bool(open_flags(call)[0] & os.O_CREAT)
+    return given.argument.use in (Use.CREATE, Use.REPLACE)
+
+
+def _actions(call: Trapped, given: GivenPath) -> list[str]:
     if given.argument.use is not Use.OPEN:
-        return _ACTIONS.get(given.argument.use, WRITE)
+        return [_ACTIONS.get(given.argument.use, WRITE)]
     flags = open_flags(call)[0]
     if flags & os.O_PATH:
-        return LOOK
+        return [LOOK]
+    if flags & os.O_RDWR:
+        return [READ, WRITE]
     if flags & (os.O_WRONLY | os.O_CREAT):
-        return WRITE
-    return LIST if flags & os.O_DIRECTORY else READ
+        return [WRITE]
+    return [LIST if flags & os.O_DIRECTORY else READ]
