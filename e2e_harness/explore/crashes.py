@@ -15,6 +15,8 @@ _FAULT_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 _PYTHON_FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
 _PYTHONS_OWN = re.compile(r"<frozen |/lib(?:64)?/python[\d.]+/(?!(?:site|dist)-packages/)")
+_IN_A_GROUP = re.compile(r"^ +[|+] (?:Exception Group )?", re.MULTILINE)  # Python's margin
+_RICH_FRAME = re.compile(r"^│ (\S+:\d+) in\b", re.MULTILINE)
 _GO_FRAME = re.compile(r"^(?!panic\(|runtime\.)\S.*\n\t(\S+:\d+)", re.MULTILINE)
 _JAVA_FRAME = re.compile(r"^\s+at (?!java[.x]|jdk\.|sun\.)(.*)", re.MULTILINE)
 _NODE_FRAME = re.compile(r"^ +at (?!.*\bnode:)(.*)", re.MULTILINE)
@@ -46,6 +48,11 @@ def _python_place(error: str, frames: str) -> str:
     return ":".join(found[-1])
 
 
+def _rich_place(_: str, frames: str) -> str:
+    found = [place for place in _RICH_FRAME.findall(frames) if not _PYTHONS_OWN.search(place)]
+    return found[-1] if found else ""
+
+
 def _first(frame: re.Pattern[str]) -> Callable[[str, str], str]:
     return lambda _, frames: found[1] if (found := frame.search(frames)) else ""
 
@@ -63,6 +70,11 @@ _RUNTIMES = (
         "Traceback (most recent call last)",
         r"^Traceback \(most recent call last\):\n(?P<frames>(?:[ \[].*\n)+)(?P<error>\S.*)",
         _python_place,
+    ),
+    _Runtime(  # as Rich draws it, which Typer's programs do by default
+        "Traceback (most recent call last)",
+        r"^╭─+ Traceback \(most recent call last\) .*\n(?P<frames>(?:│.*\n)+)╰.*\n(?P<error>\S.*)",
+        _rich_place,
     ),
     _Runtime(
         "panicked at",
@@ -96,7 +108,7 @@ def crash_of(status: int, stderr: str) -> Crash | None:
     reports = [
         (report, runtime)
         for runtime in (_RUNTIMES if status else ())
-        for report in re.finditer(runtime.report, stderr, re.MULTILINE)
+        for report in re.finditer(runtime.report, _IN_A_GROUP.sub("", stderr), re.MULTILINE)
     ]
     if not reports:
         return None
