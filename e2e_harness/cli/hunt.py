@@ -5,7 +5,7 @@
 
 It learns how the output shows the GPU count, varies what must not matter, and breaks what the
 command reads. Each finding is shrunk, and has a scenario that fails until the bug is fixed.
-Exits 1 with findings, 0 with none, and 5 if the command never showed that it saw a GPU.
+Exits 1 with findings, 0 with none, and 5 if it checked nothing, as when it never saw a GPU.
 """
 
 import argparse
@@ -64,11 +64,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     hunt = _planned(args)
     if args.out:
-        args.out.mkdir(parents=True, exist_ok=True)  # fail now, and not after the budget
+        _make_folder(args.out)
     with suppress(KeyboardInterrupt), _showing_progress(hunt):
         hunt.run()
-    trial, saw = hunt.lab.trial, bool(hunt.baselines or hunt.findings)
-    verdict, notes = _verdict(hunt, saw), list(_notes(hunt, args.count))
+    trial, has_checked = hunt.lab.trial, bool(hunt.has_varied or hunt.findings)
+    verdict, notes = _verdict(hunt, has_checked), list(_notes(hunt, args.count))
     if args.json:
         about = {"format": _FORMAT, "command": trial.argv, "seed": args.seed}
         found = {
@@ -84,11 +84,19 @@ def run(args: argparse.Namespace) -> int:
         _print_findings(hunt)
         print(visible("\n".join([*(f"note: {note}" for note in notes), verdict])))
     if args.out:
-        reports.write_reports(hunt.findings, trial, args.out, verdict, saw)
+        reports.write_reports(hunt.findings, trial, args.out, verdict, has_checked)
         print(f"Report: {args.out / 'report.html'}", file=sys.stderr if args.json else sys.stdout)
     if hunt.findings:
         return ExitStatus.FAILED
-    return ExitStatus.OK if saw else ExitStatus.NOTHING_RAN
+    return ExitStatus.OK if has_checked else ExitStatus.NOTHING_RAN
+
+
+def _make_folder(out: Path) -> None:
+    """Fail now, and not after the budget. Status 1 would mean findings."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"--out {out}: {error.strerror}", "Name a folder to write in.") from None
 
 
 def _planned(args: argparse.Namespace) -> Hunt:
@@ -156,23 +164,30 @@ def _notes(hunt: Hunt, pattern: str | None) -> Iterator[str]:
             )
     for what in hunt.causes.unsteady.values():
         yield f"this varies from run to run on one machine, so it is no finding: {what}"
-    for when in hunt.causes.unconfirmed:
-        yield f"the hunt ended before it was known whether the command hangs when {when}"
+    for plain in dict.fromkeys(plain for plain, _ in hunt.untried):
+        kinds = ", ".join(kind for own, kind in hunt.untried if own == plain)
+        yield f"on {vendors()[plain.vendor].title} GPUs, these were not varied: {kinds}"
+    for kind, when in dict.fromkeys((kind, each.when) for kind, each in hunt.causes.unconfirmed):
+        yield f"the hunt ended before it could confirm a {kind.replace('-', ' ')} when {when}"
     yield from (f"some machines had no verdict: {gap}" for gap in hunt.gaps)
     for call in dict.fromkeys(calls[0] for calls in hunt.causes.unanswered.values() if calls):
         yield f"a crash is no finding, since it followed a driver call with no answer: {call}"
     yield from hunt.notes
 
 
-def _verdict(hunt: Hunt, saw: bool) -> str:
+def _verdict(hunt: Hunt, has_checked: bool) -> str:
     lab = hunt.lab
     spent = f"{plural(lab.trials, 'trial')} in {duration(lab.seconds)}"
-    if saw:
+    if has_checked:
         titles = " and ".join(vendors()[each.plain.vendor].title for each in hunt.baselines)
         seen = f", on {titles} GPUs" if titles else ""
         return f"{spent}{seen}: {plural(len(hunt.findings), 'finding')}"
     if not hunt.is_complete:
-        return f"{spent}: the hunt ended before it saw a GPU in the output. Raise the budget."
+        before = "varied anything" if hunt.baselines else "saw a GPU in the output"
+        remedy = "Raise the budget, and see that the command ends by itself."
+        return f"{spent}: the hunt ended before it {before}, so nothing was checked.\n{remedy}"
+    if hunt.baselines:
+        return f"{spent}: no variation had a verdict, so nothing was checked."
     _, last = hunt.on_plain_machines[-1]
     lines = [
         f"{spent}: it never saw a GPU, so nothing was checked.",

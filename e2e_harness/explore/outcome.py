@@ -135,15 +135,19 @@ def _scenario(
         yield from (f"  And {check}" for check in output_checks)
 
 
-def steps_to_run(machine: str, argv: Sequence[str]) -> Iterator[str]:
-    """The Given and When of a scenario that repeats a trial."""
+def steps_to_run(machine: str, argv: Sequence[str], *, needs_folder: bool = False) -> Iterator[str]:
+    """The Given and When of a scenario that repeats a trial.
+
+    It enters the current folder if the command names a file there, or with `needs_folder`. That is
+    for a check which `python -m mine` would pass by not finding its module.
+    """
     if machine.startswith("{"):
         yield "  Given a simulated machine:"
         yield from _doc_string(machine)
     else:
         name = os.path.abspath(machine) if os.path.isfile(machine) else machine
         yield f'  Given the simulated machine "{name}"'
-    if any(os.path.exists(word) and not os.path.isabs(word) for word in argv):
+    if needs_folder or any(os.path.exists(word) and not os.path.isabs(word) for word in argv):
         yield f'  And I cd to "{os.getcwd()}"'  # a scenario starts in an empty folder
     if all(word.isprintable() and not word.startswith(("~/", "%/")) for word in argv):
         yield f"  When I run `{shlex.join(argv)}`"

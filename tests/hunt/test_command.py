@@ -41,10 +41,33 @@ def test_a_program_that_never_shows_a_gpu_is_not_green(cli):
     assert "it never saw a GPU, so nothing was checked" in done.stdout
 
 
+def test_a_hunt_says_what_it_did_not_vary_and_is_not_green_if_that_is_all(suite, cli):
+    suite({"detect": DETECT})
+    done = cli("hunt", "--trials", 10, "--", "./detect")
+    assert (done.returncode, "before it varied anything" in done.stdout) == (5, True)
+    done = cli("hunt", "--trials", 15, "--", "./detect")
+    assert done.returncode == 0
+    assert "on AMD GPUs, these were not varied: " in done.stdout
+
+
+def test_a_crash_while_it_learns_is_found_and_its_scenario_finds_the_module(suite, cli, tmp_path):
+    module = "import glob\nprint(n := len(glob.glob('/dev/kfd') and glob.glob('/dev/dri/r*')))\n"
+    suite({"mine.py": module + "assert n != 5\n"})
+    words = ["--trials", 18, "--json", "--scratch", "tmp", "--", sys.executable, "-Sm", "mine"]
+    [finding] = json.loads(cli("hunt", *words).stdout)["findings"]
+    assert finding["when"] == "the machine has 5 mi210 GPUs"
+    assert "--scratch tmp" in finding["scenario"]
+    suite({"features/found.feature": f"Feature: f\n{finding['scenario']}\n"})
+    done = cli("run")
+    assert (done.returncode, "assert n != 5" in done.stdout) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
         (["--count", "(", "--", "true"], "--count is not a regular expression"),
+        (["--count", "nothing", "--", "ls", "/dev/kfd"], "--count matches nothing that rises"),
+        (["--out", "/dev/null", "--", "true"], "--out /dev/null: File exists"),
         (["--trials", "0", "--", "true"], "--trials cannot be 0"),
         (["--", "no-such-program"], "It started on no machine"),
     ],

@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import pytest
@@ -13,12 +14,17 @@ from e2e_harness.explore.hunt.baseline import Baseline
 from e2e_harness.explore.hunt.causes import Causes
 from e2e_harness.explore.hunt.counts import learn
 from e2e_harness.explore.hunt.faults import Target, faults_on
+from e2e_harness.explore.hunt.findings import Bug, BugKind
+from e2e_harness.explore.hunt.lab import BudgetSpent
 from e2e_harness.explore.hunt.shrink import shrink
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
+from e2e_harness.explore.trials import Trial
+from e2e_harness.inputs.settings import find_settings
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.vendor import vendors
 
 PLAIN = tables.plain_machines("amd")[0]
+CARDS = [each for each in tables.variations(PLAIN) if each.kinds == ("cards",)]
 
 
 def printed(text):
@@ -27,6 +33,11 @@ def printed(text):
 
 def reader_of(show, pattern=None):
     return learn([(gpus, printed(show(gpus))) for gpus in (3, 2, 5)], pattern)
+
+
+def baseline_for(show):
+    some, none = ([printed(show(gpus)) for gpus in sizes] for sizes in ((3, 2, 5, 3), (0, 0)))
+    return Baseline(PLAIN, some, none, reader_of(show), some[0] == some[-1])
 
 
 def lines(template):
@@ -45,6 +56,9 @@ def lines(template):
         lambda gpus: json.dumps({"host": {"cpus": 3}, "gpus": [{"id": 7}] * gpus}),
         lambda gpus: " ".join(["0000:11:00.0"] * gpus),
         lambda gpus: f"nodes={gpus + 1}",
+        "[41] {}x MI210".format,
+        "MI210 x{}".format,
+        "      {} 1002:740f".format,
     ],
 )
 def test_a_count_is_learned_however_it_is_shown(show):
@@ -67,6 +81,50 @@ def test_other_words_are_no_other_count(template, text, is_right):
     assert reader_of(lines(template)).reads(printed(text), range(3, 4)) is is_right
 
 
+@pytest.mark.parametrize(
+    ("template", "text", "is_right"),
+    [
+        ("{0} x MI210", "3 x MI210\n1 x Raphael", True),
+        ("{0}x MI210", "2x MI210\n1x MI210 VF", True),
+        ("{0} GPUs", "3 GPUs\n1 GPU is asleep", True),
+        ("{0} GPUs", "2 GPUs\n2 GPUs are asleep", False),
+        ("found {0} DRM devices, using {0}", "found 4 DRM devices, using 3", True),
+        ("installed: {0}\nawake GPUs: {0}", "installed: 3\nawake GPUs: 2", True),
+        ("slots: {0}\nGPUs: {0}", "slots: 3\nGPUs: 2", False),
+    ],
+)
+def test_a_number_of_other_things_is_no_count_of_gpus(template, text, is_right):
+    assert reader_of(template.format).reads(printed(text), range(3, 4)) is is_right
+
+
+def test_no_output_is_not_a_list_of_one():
+    one = CARDS[0].on(PLAIN.with_gpus(1))
+    assert baseline_for(lambda gpus: ", ".join(["a", "b", "c", "d", "e"][:gpus])).is_miscounted(
+        one, printed("")
+    )
+
+
+@pytest.mark.parametrize(
+    ("with_gpus", "with_none", "check"),
+    [
+        ("backend: rocm", "backend: cpu", 'should not contain "backend: cpu"'),
+        ("\nready", "", 'should contain "ready"'),
+    ],
+)
+def test_a_choice_is_judged_and_checked_whatever_else_varies(with_gpus, with_none, check):
+    names = iter("abcdefghijklmnopqrstuvwxyz")
+
+    def show(gpus):
+        return f"log in /tmp/{next(names)}\n{with_gpus if gpus else with_none}"
+
+    baseline, wrong = baseline_for(show), printed(show(0))
+    assert baseline.is_miscounted(CARDS[0], wrong)
+    assert not baseline.is_miscounted(CARDS[0], printed(show(3)))
+    assert not baseline.is_miscounted(CARDS[0], printed("log in /tmp/z\nbackend: vulkan"))
+    bug = Bug(BugKind.WRONG_ANSWER, "", CARDS[0], wrong, baseline, baseline.healthy)
+    assert bug.scenario(Trial(["detect"], find_settings(), 1)).endswith(check)
+
+
 def test_a_given_pattern_reads_what_learning_cannot():
     def show(gpus):
         return f"mask 1, mask {gpus}, mask 9"
@@ -81,12 +139,40 @@ def test_what_comes_and_goes_on_one_machine_is_no_finding():
     outputs = itertools.cycle(["2", "3"])
     lab = SimpleNamespace(each=lambda items, _: ((i, printed(next(outputs))) for i in items))
     causes = Causes(lab)
-    causes.baselines[PLAIN] = Baseline(PLAIN, printed("3"), printed("0"), reader_of(str), True)
-    first, *_, other = (v for v in tables.variations(PLAIN) if v.kinds == ("cards",))
+    causes.baselines[PLAIN] = baseline_for(str)
+    first, *_, other = CARDS
     causes.consider(first, printed("2"))
     outputs = itertools.repeat("2")
     causes.consider(other, printed("2"))
     assert (causes.bugs, list(causes.unsteady.values())) == ([], ["its GPU count"])
+
+
+def test_a_suspect_that_the_budget_cuts_short_is_not_forgotten():
+    def spent(*_):
+        raise BudgetSpent
+
+    causes = Causes(SimpleNamespace(each=spent))
+    causes.baselines[PLAIN] = baseline_for(str)
+    with pytest.raises(BudgetSpent):
+        causes.consider(CARDS[0], printed("2"))
+    assert (causes.bugs, causes.unconfirmed) == ([], [(BugKind.WRONG_ANSWER, CARDS[0])])
+
+
+def test_a_run_that_was_only_slow_is_judged_and_hides_no_hang():
+    stalled = Outcome("{}", OutcomeKind.HANG, "", "")
+    patient = iter([printed("2"), printed("2"), stalled, stalled])
+
+    def start_patiently(_):
+        (future := Future()).set_result(next(patient))
+        return future
+
+    waits = {"start_patiently": start_patiently, "wait_for": Future.result}
+    causes = Causes(SimpleNamespace(seconds_left=0, trial=SimpleNamespace(timeout=1), **waits))
+    causes.baselines[PLAIN] = baseline_for(str)
+    for variation in CARDS[:2]:
+        causes.consider(variation, stalled)
+    causes.settle_hangs(wait=True)
+    assert [bug.kind for bug in causes.bugs] == [BugKind.WRONG_ANSWER, BugKind.HANG]
 
 
 def python_error(error, *frames):
@@ -94,6 +180,13 @@ def python_error(error, *frames):
     return f"Traceback (most recent call last):\n{shown}{error}\n"
 
 
+def in_a_group(error):
+    group = python_error("ExceptionGroup: 1 sub-exception", ("main.py", 1)).splitlines()
+    inner = "".join(f"    | {line}\n" for line in error.splitlines())
+    return "  + Exception Group " + "\n  | ".join(group) + "\n  +-+---- 1 ----\n" + inner
+
+
+RICH = "╭── Traceback (most recent call last) ──╮\n│ /a.py:{1} in f │\n╰──╯\nOSError: {0}\n"
 PATHLIB = ("/usr/lib/python3.11/pathlib.py", 9)
 BINDING = ("/usr/lib/python3/dist-packages/pynvml.py", 9)
 
@@ -104,6 +197,8 @@ BINDING = ("/usr/lib/python3/dist-packages/pynvml.py", 9)
         (1, lambda text, line: python_error(f"ValueError: {text}", ("a.py", line))),
         (1, lambda text, line: python_error(f"OSError: {text}", ("a.py", line), PATHLIB)),
         (1, lambda text, line: python_error(f"pynvml.Error: {text}", ("a.py", line), BINDING)),
+        (1, lambda text, line: in_a_group(python_error(f"OSError: {text}", ("a.py", line)))),
+        (1, RICH.format),
         (101, "thread 'main' panicked at a.rs:{1}:5:\n{0}\n".format),
         (2, "panic: {}\n\ngoroutine 1 [running]:\nmain.f()\n\t/a.go:{} +0x1d\n".format),
         (1, 'Exception in thread "main" a.Error: {}\n\tat a.B.f(B.java:{})\n'.format),
@@ -150,7 +245,7 @@ def test_every_realistic_fault_has_its_source(vendor):
 def test_a_fault_has_the_best_rank_that_the_tables_give_it():
     paths = [f"/sys/class/hwmon/hwmon{number}/power1_average" for number in (0, 1)]
     faults = faults_on([Target("path", path) for path in paths], PLAIN)
-    missing = [each for each in faults if each.when.endswith("missing")]
+    missing = [each for each in faults if each.when.endswith("is missing")]
     assert [(each.description["faults"], str(each.realism)) for each in missing] == [
         ({paths[1]: "missing"}, "recorded")
     ]

@@ -1,7 +1,7 @@
 """Find out what a program does on plain machines: which vendors it sees, and how it counts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from e2e_harness.explore.hunt.counts import STREAMS, CountReader, learn, without_colour
@@ -25,10 +25,14 @@ class Baseline:
     """What the program does on the plain machines of a vendor that it sees."""
 
     plain: PlainMachine
-    healthy: Outcome
-    without_gpus: Outcome
+    with_gpus: Sequence[Outcome]  # the first had the usual number
+    without_gpus: Sequence[Outcome]
     reader: CountReader | None
     is_steady: bool  # two runs on one machine print the same
+
+    @property
+    def healthy(self) -> Outcome:
+        return self.with_gpus[0]
 
     def is_miscounted(self, variation: Variation, outcome: Outcome) -> bool:
         right = right_counts(variation)
@@ -36,14 +40,36 @@ class Baseline:
             return False
         if variation.rule is CountRule.NO_MORE:
             return bool(self.reader and self.reader.reads_more(outcome, right[-1]))
-        if self.reader:
-            return right[0] > 0 and not self.reader.reads(outcome, right)
-        return right[0] > 0 and self.sees_none(outcome)
+        if right[0] == 0:
+            return False
+        if self.sees_none(outcome):
+            return True
+        return bool(self.reader and not self.reader.reads(outcome, right))
 
     def sees_none(self, outcome: Outcome) -> bool:
-        """Whether it answers just as it does with no GPU. This needs no count."""
-        none, healthy, now = map(self._gist, (self.without_gpus, self.healthy, outcome))
-        return now == none != healthy
+        """Whether it answers as it does with no GPU. This needs no count."""
+        none, healthy, now = map(self._gist, (self.without_gpus[0], self.healthy, outcome))
+        return now == none != healthy or self._has_the_words_for_none(outcome)
+
+    def telling_words(self) -> tuple[set[str], set[str]]:
+        """The words that come always and only with GPUs, and those that so come with none."""
+        some, none = (
+            [set(_words(o)) for o in runs] for runs in (self.with_gpus, self.without_gpus)
+        )
+        return set.intersection(*some).difference(*none), set.intersection(*none).difference(*some)
+
+    def _has_the_words_for_none(self, outcome: Outcome) -> bool:
+        """The rest of the output may vary, as a temporary file's name or the OS's does."""
+        (of_gpus, of_none), none, words = (
+            self.telling_words(),
+            self.without_gpus[0],
+            _words(outcome),
+        )
+        if outcome.exit_status != none.exit_status or of_gpus.intersection(words):
+            return False
+        if of_none:
+            return of_none.issubset(words)
+        return bool(of_gpus) and len(words) == len(_words(none))
 
     def _gist(self, outcome: Outcome) -> tuple[object, ...]:
         texts = (getattr(outcome, stream) for stream in STREAMS)
@@ -51,37 +77,34 @@ class Baseline:
 
 
 def baseline_of(
-    lab: Lab, plain: PlainMachine, first: Sequence[Outcome], pattern: str | None
+    lab: Lab,
+    plain: PlainMachine,
+    first: Sequence[Outcome],
+    pattern: str | None,
+    keep: Callable[[PlainMachine, int, Outcome], Outcome],
 ) -> Baseline | None:
-    """None if the program does not see these GPUs. `first` ran with none, and with three."""
+    """None if the program does not see these GPUs.
+
+    `first` ran with none, and with three. `keep` is given each further run, with its GPU count.
+    """
     none, healthy = first
-    if healthy.kind not in ANSWERED or (healthy.kind, healthy.likeness) == (
-        none.kind,
-        none.likeness,
-    ):
+    is_alike = (healthy.kind, healthy.likeness) == (none.kind, none.likeness)
+    if healthy.kind not in ANSWERED or is_alike:
         return None
-    more = dict(lab.each(_MORE_SIZES, plain.with_gpus))
+    more = {gpus: keep(plain, gpus, run) for gpus, run in lab.each(_MORE_SIZES, plain.with_gpus)}
     runs = [(USUAL_GPUS, healthy), *((gpus, more[gpus]) for gpus in more if gpus)]
     is_steady = healthy.likeness == more[USUAL_GPUS].likeness and none.likeness == more[0].likeness
     reader = learn(runs, pattern)
     if not reader and more[2].likeness != healthy.likeness:
-        runs.append((4, lab.run(plain.with_gpus(4))))
+        runs.append((4, keep(plain, 4, lab.run(plain.with_gpus(4)))))
         reader = learn([run for run in runs if run[0] in _SMALLER_SIZES], pattern)
-    with_gpus = [outcome for _, outcome in runs]
-    if reader or is_steady or _always_differ(with_gpus, [none, more[0]]):
-        return Baseline(plain, healthy, none, reader, is_steady)
-    return None
+    answered = [outcome for _, outcome in runs if outcome.kind in ANSWERED]
+    baseline = Baseline(plain, answered, [none, more[0]], reader, is_steady)
+    return baseline if reader or is_steady or any(baseline.telling_words()) else None
 
 
-def _always_differ(these: Sequence[Outcome], those: Sequence[Outcome]) -> bool:
-    """Whether some word is in every run of one kind, and in no run of the other."""
-    ours, theirs = ([_words(outcome) for outcome in runs] for runs in (these, those))
-    only_ours = set.intersection(*ours) - set.union(*theirs)
-    return bool(only_ours or set.intersection(*theirs) - set.union(*ours))
-
-
-def _words(outcome: Outcome) -> set[str]:
-    return set(_masked(f"{outcome.stdout}\n{outcome.stderr}").split())
+def _words(outcome: Outcome) -> list[str]:
+    return _masked(f"{outcome.stdout}\n{outcome.stderr}").split()
 
 
 def _masked(text: str) -> str:

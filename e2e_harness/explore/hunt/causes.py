@@ -1,9 +1,10 @@
 """Turn suspect outcomes into findings: one for each cause, confirmed by fresh runs, and shrunk."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from e2e_harness.explore.hunt.baseline import Baseline
 from e2e_harness.explore.hunt.faults import hung_tool
@@ -26,15 +27,27 @@ _CONFIRMATIONS = 2
 _COUNT = "its GPU count"  # the key under which every wrong answer is distrusted at once
 
 
+class _Watch(NamedTuple):
+    """Two runs with the whole time limit, on a machine where the command may hang."""
+
+    key: str
+    variation: Variation
+    runs: list[Future[Outcome]]
+
+    @property
+    def has_ended_in_time(self) -> bool:
+        return any(run.done() and run.result().kind is not OutcomeKind.HANG for run in self.runs)
+
+
 class Causes:
     def __init__(self, lab: Lab) -> None:
         self.baselines: dict[PlainMachine, Baseline] = {}
         self.unsteady: dict[str, str] = {}  # what came and went on one machine, in words, by key
-        self.unconfirmed: list[str] = []  # the hangs that the budget left no time to wait for
+        self.unconfirmed: list[tuple[BugKind, Variation]] = []  # the hunt ended first
         self.unanswered: dict[str, list[str]] = {}  # the driver calls before a signal, by machine
         self._lab = lab
         self._bugs: dict[str, Bug] = {}
-        self._hangs: dict[str, tuple[Variation, list[Future[Outcome]]]] = {}
+        self._watches: list[_Watch] = []
         self._controls: dict[str, Outcome] = {}
 
     @property
@@ -53,10 +66,12 @@ class Causes:
             self.watch_for_hang(variation, outcome.likeness)
             return
         bug = self._bug_in(variation, outcome)
-        if not bug or not self._is_new(bug) or not self._has_sound_control(bug):
+        if not bug or not self._is_new(bug):
             return
-        if not self._follows_a_gap(bug) and self._comes_again(bug, _CONFIRMATIONS):
-            self._bugs[bug.key] = bug
+        with self._confirming(bug.kind, variation):
+            is_its_own = self._has_sound_control(bug) and not self._follows_a_gap(bug)
+            if is_its_own and self._comes_again(bug, _CONFIRMATIONS):
+                self._bugs[bug.key] = bug
 
     def shrink_all(self) -> None:
         for bug in self.bugs:
@@ -65,31 +80,45 @@ class Causes:
 
     def watch_for_hang(self, variation: Variation, key: str) -> None:
         """Give the machine the whole time limit, twice, while the hunt goes on."""
-        if key in self._hangs:
+        if any(watch.key == key and not watch.has_ended_in_time for watch in self._watches):
             return
-        limit = self._lab.trial.timeout
-        if not hung_tool(variation) and self._lab.seconds_left > 3 * limit:
-            variation = self._smallest_that_stalls(variation)
-        runs = [self._lab.start_patiently(variation.description) for _ in range(2)]
-        self._hangs[key] = variation, runs
+        with self._confirming(BugKind.HANG, variation):
+            if not hung_tool(variation) and self._lab.seconds_left > 3 * self._lab.trial.timeout:
+                variation = self._smallest_that_stalls(variation)
+            runs = [self._lab.start_patiently(variation.description) for _ in range(2)]
+        self._watches.append(_Watch(key, variation, runs))
 
     def settle_hangs(self, *, wait: bool) -> None:
-        for key, (variation, runs) in self._hangs.items():
-            outcomes = []
-            with suppress(BudgetSpent):
-                outcomes = [self._lab.wait_for(run) for run in runs if wait or run.done()]
-            if len(outcomes) < len(runs):
-                self.unconfirmed.append(variation.when)
-            elif all(_waits_for_ever(variation, outcome) for outcome in outcomes):
-                baseline = self.baselines.get(variation.plain)
-                healthy = baseline.healthy if baseline else None
-                hang = Bug(BugKind.HANG, key, variation, outcomes[0], baseline, healthy)
-                self._bugs[f"hang: {key}"] = replace(hang, is_shrunk=bool(hung_tool(variation)))
-            elif len({(outcome.kind, outcome.likeness) for outcome in outcomes}) == 1:
-                bug = self._bug_in(variation, outcomes[0])  # such as an uncaught time-out
-                if bug and bug.kind is BugKind.CRASH and self._is_new(bug):
-                    self._bugs[bug.key] = bug
-        self._hangs.clear()
+        while self._watches:
+            watch = self._watches[0]
+            if wait or all(run.done() for run in watch.runs):
+                with suppress(BudgetSpent), self._confirming(BugKind.HANG, watch.variation):
+                    self._settle(watch, [self._lab.wait_for(run) for run in watch.runs])
+            else:
+                self.unconfirmed.append((BugKind.HANG, watch.variation))
+            del self._watches[0]
+
+    def _settle(self, watch: _Watch, outcomes: list[Outcome]) -> None:
+        key, variation, _ = watch
+        if all(_waits_for_ever(variation, outcome) for outcome in outcomes):
+            baseline = self.baselines.get(variation.plain)
+            healthy = baseline.healthy if baseline else None
+            hang = Bug(BugKind.HANG, key, variation, outcomes[0], baseline, healthy)
+            self._bugs[f"hang: {key}"] = replace(hang, is_shrunk=bool(hung_tool(variation)))
+            return
+        # It was only slow, or it gave up, perhaps with an uncaught time-out.
+        bug = self._bug_in(variation, outcomes[0])
+        if not bug or not self._same_cause(bug, variation.description, outcomes[1]):
+            return
+        if self._is_new(bug) and self._has_sound_control(bug):
+            self._bugs[bug.key] = bug
+
+    @contextmanager
+    def _confirming(self, kind: BugKind, variation: Variation) -> Iterator[None]:
+        """The suspect stays unconfirmed if the budget or Ctrl-C ends the block."""
+        self.unconfirmed.append((kind, variation))
+        yield
+        self.unconfirmed.pop()
 
     def _bug_in(self, variation: Variation, outcome: Outcome) -> Bug | None:
         baseline = self.baselines.get(variation.plain)

@@ -25,11 +25,22 @@ _GAP = r"[^\w\n]"
 _AFTER_A_WORD = re.compile(rf"\b([A-Za-z_]+){_GAP}+{_WHOLE_NUMBER}")
 _BEFORE_A_WORD = re.compile(rf"{_WHOLE_NUMBER}{_GAP}+([A-Za-z_]+)\b")
 _ALONE = rf"^{_GAP}*(\d{{1,6}}){_GAP}*$"
+# Numbers that no word tells apart: "3", "3x MI210", "MI210 x3", and "3 1002:740f" as uniq has it.
+_BARE_NUMBERS = (
+    _ALONE,
+    r"\b(\d{1,6})[x\xd7](?!\w)",
+    r"(?<!\w)[x\xd7](\d{1,6})\b",
+    r"^ *(\d{1,6}) ",
+)
 _NUMBERED_LINE = re.compile(rf"^{_GAP}*([A-Za-z_]+){_GAP}*\d", re.MULTILINE)
 _LINES, _ALL_WORDS = r"^.*\S", r"\w+"
 _TOTALS = (_LINES, ",", r"\{", _ALL_WORDS)
 _FIRST_GROUP = re.compile(r"(?<!\\)\((?:\?P<\w+>|(?!\?))[^()]*\)")
 _COUNTS_GPUS = re.compile("gpu|accelerator|count|total|found|detected|device", re.IGNORECASE)
+_COUNTS_OTHERS = re.compile(  # more than the GPUs, or only some of them
+    "(?<![a-z])(?:drm|pcie?|vga|display|node|sensor|hwmon|awake|active|idle|free)s?(?![a-z])",
+    re.IGNORECASE,
+)
 _MOST_EXTRA = 2
 
 
@@ -51,6 +62,7 @@ class Gauge(NamedTuple):
     pattern: str
     each: int = 1  # how much it rises with each GPU
     extra: int = 0  # what it would be with none
+    phrase: str = ""  # around a number, as in "found 3 DRM devices"
 
     def figure_for(self, gpus: int) -> int:
         return self.each * gpus + self.extra
@@ -67,6 +79,8 @@ class Gauge(NamedTuple):
         if self.shows is Shows.NUMBERED_LINES:
             return "gpu" in self.pattern.lower() and (self.each, self.extra) == (1, 0)
         is_named = self.pattern in (_ALONE, "") or bool(_COUNTS_GPUS.search(self.pattern))
+        if _COUNTS_OTHERS.search(self.phrase):
+            return False
         return self.shows <= Shows.ITEMS and is_named and (self.each, self.extra) == (1, 0)
 
     def figure_in(self, text: str) -> int | None:
@@ -76,7 +90,15 @@ class Gauge(NamedTuple):
 
     def with_number(self, number: str) -> str:
         """The pattern, with this one in the place of its first group."""
-        return _FIRST_GROUP.sub(lambda _: rf"\b{number}\b", self.pattern, count=1)
+        whole = number if self.pattern in _BARE_NUMBERS else rf"\b{number}\b"
+        return _FIRST_GROUP.sub(lambda _: whole, self.pattern, count=1)
+
+    def among_several(self, text: str, right: range) -> int | None:
+        """A right count, if one of its numbers or their sum is. Each model may have a line."""
+        matches = re.finditer(self.pattern, without_colour(text), re.MULTILINE)
+        numbers = [int(match[1]) for match in matches if (match[1] or "").isdecimal()]
+        counts = map(self.gpus_for, [*numbers, sum(numbers)] if len(numbers) > 1 else [])
+        return next((gpus for gpus in counts if gpus in right), None)
 
     def is_once_a_line(self, text: str) -> bool:
         return all(len(re.findall(self.pattern, line)) <= 1 for line in text.splitlines())
@@ -104,6 +126,9 @@ class CountReader:
     def reads(self, outcome: Outcome, right: range) -> bool:
         """Whether the output shows a right count."""
         readings = self._readings(outcome)
+        for gauge, gpus in readings.items():
+            if gauge.shows is Shows.NUMBER and gpus is None:
+                readings[gauge] = gauge.among_several(getattr(outcome, self.stream), right)
         if outcome.exit_status:  # an error message has lines and words too
             readings = {g: gpus for g, gpus in readings.items() if g.shows is not Shows.TOTAL}
         wrong = [gauge for gauge, gpus in readings.items() if gpus not in right]
@@ -156,7 +181,9 @@ def learn(runs: Sequence[tuple[int, Outcome]], pattern: str | None = None) -> Co
         texts = [getattr(outcome, stream) for _, outcome in runs]
         figures = [_given_figure(pattern, text) if pattern else _figures(text) for text in texts]
         gauges = list(_in_step(sizes, figures))
-        if gauges := gauges if pattern else _trusted(gauges):
+        if not pattern:
+            gauges = [_with_phrase(gauge, texts[0]) for gauge in _trusted(gauges)]
+        if gauges:
             return CountReader(stream, gauges, given=bool(pattern))
     return None
 
@@ -176,6 +203,14 @@ def _trusted(gauges: Sequence[Gauge]) -> list[Gauge]:
     if any(gauge.shows is not Shows.TOTAL for gauge in exact):
         exact = [gauge for gauge in exact if gauge.pattern != _ALL_WORDS]
     return exact or [g for g in gauges if g.each <= _MOST_EXTRA and 0 <= g.extra <= _MOST_EXTRA]
+
+
+def _with_phrase(gauge: Gauge, text: str) -> Gauge:
+    if gauge.shows is not Shows.NUMBER:
+        return gauge._replace(phrase=gauge.pattern) if gauge.shows is Shows.ITEMS else gauge
+    around = rf"(?:\b\w+{_GAP}+)?{gauge.pattern}(?:{_GAP}+\w+)?"
+    found = re.search(around, without_colour(text), re.MULTILINE)
+    return gauge._replace(phrase=found[0] if found else "")
 
 
 def _given_figure(pattern: str, text: str) -> dict[_Mark, int]:
@@ -220,7 +255,7 @@ def _lone_numbers(text: str) -> Iterator[tuple[str, int]]:
         found[rf"\b{word.removesuffix('s') or word}s?{_GAP}+(\d+)"].append(number)
     for number, word in _BEFORE_A_WORD.findall(text):
         found[rf"(\d+){_GAP}+{word.removesuffix('s') or word}s?\b"].append(number)
-    found[_ALONE] = re.findall(_ALONE, text, re.MULTILINE)
+    found.update({pattern: re.findall(pattern, text, re.MULTILINE) for pattern in _BARE_NUMBERS})
     return ((pattern, int(own[0])) for pattern, own in found.items() if len(own) == 1)
 
 

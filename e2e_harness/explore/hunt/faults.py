@@ -23,6 +23,7 @@ from e2e_harness.machine.software import library_name
 from e2e_harness.sandbox.traps.tracing import READ
 
 _NUMBERING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}(?::[0-9a-f]{2}\.\d)?|\d+")
+_PLAIN_WORDS = {HUNG: "hangs", "absent": "is not installed", "missing": "is missing"}
 
 
 class Target(NamedTuple):
@@ -66,10 +67,17 @@ def _every_fault(targets: list[Target], plain: PlainMachine) -> Iterator[Variati
         for target in targets:
             if any(fnmatchcase(target.name, glob) for glob in row.get(target.route, ())):
                 description = plain.with_gpus(1) | _keys(target, row)
-                does = f"reads {row['text']!r}" if "text" in row else "has the fault "
-                when = f"{target.name} {does}{in_one_line(row['fault']) if 'fault' in row else ''}"
-                source = row.get("source", "")
+                when, source = f"{target.name} {_in_words(row)}", row.get("source", "")
                 yield Variation(plain, description, when, realism=realism, source=source)
+
+
+def _in_words(row: Row) -> str:
+    if "text" in row:
+        return f"reads {row['text']!r}"
+    fault = in_one_line(row["fault"])
+    if fault.isupper():  # an error's name
+        return f"gives {fault}"
+    return _PLAIN_WORDS.get(fault, f"has the fault {fault}")
 
 
 def _keys(target: Target, row: Row) -> Description:

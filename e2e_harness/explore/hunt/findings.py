@@ -3,14 +3,15 @@
 import itertools
 import math
 import os
+import shlex
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from e2e_harness.explore.hunt.baseline import Baseline
-from e2e_harness.explore.hunt.counts import Gauge, Shows, without_colour
+from e2e_harness.explore.hunt.counts import STREAMS, Gauge, Shows, without_colour
 from e2e_harness.explore.hunt.variations import USUAL_GPUS, Variation, right_counts, tidied
 from e2e_harness.explore.outcome import EXCERPT_BYTES, Outcome, can_be_expected, steps_to_run
 from e2e_harness.explore.trials import Trial
@@ -69,13 +70,19 @@ class Bug:
         title = f"{os.path.basename(trial.argv[0])} {does or 'finds the GPUs'}"
         lines = [f"@timeout:{math.ceil(trial.timeout)}"] if self.kind is BugKind.HANG else []
         lines.append(f"Scenario: {title} when {self.variation.when}")
-        lines += steps_to_run(self.outcome.machine, trial.argv)
+        if flags := trial.settings.flags:
+            lines.append(f"  # It needs these as keys in e2e-harness.yaml: {shlex.join(flags)!r}")
+        lines += steps_to_run(self.outcome.machine, trial.argv, needs_folder=True)
         return "\n".join([*lines, f"  Then {self._check()}"])
 
     def _miscount(self) -> str:
         assert self.baseline
         reader, right = self.baseline.reader, right_counts(self.variation)
-        shown = reader.wrong_count(self.outcome, right) if reader else None
+        if not reader:
+            return "answers as if there were no GPU"
+        shown = (
+            0 if self.baseline.sees_none(self.outcome) else reader.wrong_count(self.outcome, right)
+        )
         if shown is None:
             return f"does not show its {plural(right[-1], 'GPU')}"
         return f"shows {plural(shown, 'GPU')} of {right[-1]}"
@@ -92,7 +99,8 @@ class Bug:
         assert self.baseline
         assert self.healthy
         counted = self._count_checks(self.baseline, self.healthy)
-        return next(itertools.chain(counted, _checks_that_tell_apart(self.healthy, self.outcome)))
+        told_apart = _checks_that_tell_apart(self.baseline, self.healthy, self.outcome)
+        return next(itertools.chain(counted, told_apart))
 
     def _count_checks(self, baseline: Baseline, healthy: Outcome) -> Iterator[str]:
         """A check for each gauge that the healthy run passes and the wrong one fails."""
@@ -129,19 +137,31 @@ def _checks_of(gauge: Gauge, figures: list[int], stream: str, example: str) -> I
         yield rf"the {stream} should match /\A(?:{other}(?>{gauge.pattern})){{{times}}}{other}\Z/"
 
 
-def _checks_that_tell_apart(healthy: Outcome, wrong: Outcome) -> Iterator[str]:
-    """Checks that the healthy run passes and the wrong one fails, the plainest first."""
+def _checks_that_tell_apart(baseline: Baseline, healthy: Outcome, wrong: Outcome) -> Iterator[str]:
+    """Checks that the healthy run passes and the wrong one fails.
+
+    First come texts that also tell every run with GPUs from every run with none. Any other may be
+    a time or the name of the OS, which a program that is fixed would not print either.
+    """
     if healthy.exit_status != wrong.exit_status:
         yield f"the exit status should be {healthy.exit_status}"
-    for stream in ("stdout", "stderr"):
-        good, bad = getattr(healthy, stream), getattr(wrong, stream)
-        for should, has, lacks in (("should", good, bad), ("should not", bad, good)):
-            parts = [*has.splitlines(), *without_colour(has).split()]
-            for part in (part.strip() for part in parts):
-                if part not in lacks and part in has and can_be_expected(part):
+    all_good, all_bad = [healthy, *baseline.with_gpus], [wrong, *baseline.without_gpus]
+    for good, bad in ((all_good, all_bad), ([healthy], [wrong])):
+        for stream in STREAMS:
+            for should, has, lacks in (("should not", bad, good), ("should", good, bad)):
+                for part in _only_in(has, lacks, stream):
                     yield f'the {stream} {should} contain "{part}"'
     lines = len(healthy.stdout.splitlines())
     yield f'the stdout should have {plural(lines, "line")} matching "^"'
+
+
+def _only_in(these: Sequence[Outcome], others: Sequence[Outcome], stream: str) -> Iterator[str]:
+    """Lines, and then words. Those with digits come last, since a number may be a process's."""
+    ours, theirs = ([getattr(outcome, stream) for outcome in runs] for runs in (these, others))
+    parts = [*map(str.strip, ours[0].splitlines()), *without_colour(ours[0]).split()]
+    for part in sorted(filter(can_be_expected, parts), key=lambda p: any(map(str.isdigit, p))):
+        if all(part in text for text in ours) and not any(part in text for text in theirs):
+            yield part
 
 
 def _output(outcome: Outcome) -> dict[str, Any]:

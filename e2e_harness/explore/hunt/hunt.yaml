@@ -18,7 +18,7 @@ must_not_matter:
   - {kind: render nodes, when: render nodes have gaps, gpu: {render: [136, 144, 184]}}
   - {kind: render nodes, when: render nodes are in another order, gpu: {render: [130, 128, 129]}}
   - kind: PCI domains
-    when: GPUs differ only in their PCI domain
+    when: each GPU has a PCI domain of its own
     gpu: {pci: ["0001:00:00.0", "0002:00:00.0", "000f:00:00.0"]}
   - kind: PCI buses
     when: PCI buses are in falling order and hold letters

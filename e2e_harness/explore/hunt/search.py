@@ -36,6 +36,8 @@ class Hunt:
         self.rank = rank  # the least realistic that is a finding
         self.causes = Causes(lab)
         self.is_complete = False  # it tried all that it had before the budget ended
+        self.has_varied = False  # some variation had a verdict
+        self.untried: dict[tuple[PlainMachine, str], None] = {}  # kinds with no verdict yet
         self.on_plain_machines: list[tuple[Variation, Outcome]] = []
         self.gaps: dict[str, None] = {}  # why trials had no verdict, each once
         self.notes: dict[str, None] = {}
@@ -83,12 +85,16 @@ class Hunt:
             unseen = [plain for plain in models if plain and plain.vendor not in seen]
             for plain, healthy in list(self.lab.each(unseen, lambda p: p.with_gpus(USUAL_GPUS))):
                 runs = without_gpus[plain.vendor], self._keep(plain, USUAL_GPUS, healthy)
-                if baseline := baseline_of(self.lab, plain, runs, self._count):
+                if baseline := baseline_of(self.lab, plain, runs, self._count, self._keep):
                     self.causes.baselines[plain] = baseline
         if not any(outcome.started for _, outcome in self.on_plain_machines):
             remedy = "It started on no machine. Check its name, or give its path."
             raise BadInput(first.summary, remedy)
         self._forget_strangers()
+        if self._count and self.baselines and not any(each.reader for each in self.baselines):
+            healthy = self.baselines[0].healthy
+            remedy = f"Compare it with the output of:\n  {healthy.rerun}"
+            raise BadInput("--count matches nothing that rises in step with the GPUs", remedy)
 
     def _forget_strangers(self) -> None:
         """A line for each card that a program skips rises in step too, but it is no count of GPUs.
@@ -104,8 +110,8 @@ class Hunt:
             del self.causes.baselines[plain]
 
     def _keep(self, plain: PlainMachine, gpus: int, outcome: Outcome) -> Outcome:
-        when = f"the GPUs are {plain.model}" if gpus else "there is no GPU"
-        self.on_plain_machines.append((Variation(plain, plain.with_gpus(gpus), when), outcome))
+        variation = Variation(plain, plain.with_gpus(gpus), plain.in_words(gpus))
+        self.on_plain_machines.append((variation, outcome))
         self._note(outcome)
         return outcome
 
@@ -114,9 +120,10 @@ class Hunt:
             self._consider_crashes_on_gpus()
             return
         self.lab.expect_runs_of(max(baseline.healthy.seconds for baseline in self.baselines))
-        faults = self._faults()
         plains = [baseline.plain for baseline in self.baselines]
         rows = [variation for plain in plains for variation in variations(plain)]
+        self.untried = dict.fromkeys((each.plain, each.kinds[0]) for each in rows)
+        faults = self._faults()
         first, again, second, last = in_rounds(rows, self._chance)
         for variation, outcome in self.on_plain_machines:
             if outcome.kind is not OutcomeKind.HANG or variation.plain in plains:
@@ -161,6 +168,9 @@ class Hunt:
     def _try(self, planned: Iterable[Variation], *, is_first_round: bool = False) -> None:
         for variation, outcome in self.lab.each(planned, lambda each: each.description):
             self._note(outcome)
+            if variation.kinds and outcome.kind is not OutcomeKind.NOT_SIMULATED:
+                self.has_varied = True
+                self.untried.pop((variation.plain, variation.kinds[0]), None)
             self.causes.consider(variation, outcome)
             if not is_first_round or self.lab.share_spent > _SHRINK_FROM:
                 self.causes.shrink_all()

@@ -52,6 +52,11 @@ class PlainMachine(NamedTuple):
     def with_gpus(self, count: int) -> Description:
         return self.varied({"gpu": {"count": count}})
 
+    def in_words(self, count: int) -> str:
+        if not count:
+            return "there is no GPU"
+        return f"the machine has {plural(count, f'{self.model} GPU')}"
+
     def varied(self, row: Row) -> Description:
         model = {"extends": self.model, **row["board"]} if row.get("board") else self.model
         entry = {"model": model, "count": USUAL_GPUS, **row.get("gpu", {})}
@@ -86,11 +91,9 @@ class Variation:
             for part in self.parts or [self]
             if keys & _keys(part.description) - plain_keys or description == part.description
         ]
-        gpus = own_gpus(description)
         models = {str(entry["model"]) for entry in _own_entries(description)}
-        how_many = f"the machine has {plural(gpus, f'{self.plain.model} GPU')}"
-        how_many = how_many if gpus else "there is no GPU"
         if not left and models <= {self.plain.model}:
+            how_many = self.plain.in_words(own_gpus(description))
             return replace(self, description=description, when=how_many, source="")
         return replace(_combined(left) if self.parts and left else self, description=description)
 

@@ -59,7 +59,7 @@ faults:
     text: "2: 400Mhz \n3: 1067Mhz \n   1066Mhz *\n"
     source: ROCm/rocm_smi_lib issue 231
   - path: ["*/pp_dpm_sclk"]
-    text: "S: 19Mhz *\n0: 500Mhz \n1: 2100Mhz \n"
+    text: "S: 19Mhz *\n0: 500Mhz\n1: 2100Mhz\n"
     source: "Linux, smu_v13_0_6_ppt.c: a clock in deep sleep has the level S"
   - path: ["*/pp_dpm_mclk", "*/pp_dpm_socclk"]
     text: "0: 400Mhz \n1: 1000Mhz \n"
