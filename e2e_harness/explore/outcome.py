@@ -138,8 +138,7 @@ def _scenario(
 def steps_to_run(machine: str, argv: Sequence[str], *, needs_folder: bool = False) -> Iterator[str]:
     """The Given and When of a scenario that repeats a trial.
 
-    It enters the current folder if the command names a file there, or with `needs_folder`. That is
-    for a check which `python -m mine` would pass by not finding its module.
+    It enters the current folder if the command names a file there, or with `needs_folder`.
     """
     if machine.startswith("{"):
         yield "  Given a simulated machine:"

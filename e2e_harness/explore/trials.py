@@ -36,6 +36,7 @@ class Trial:
     deadline: float = math.inf  # the monotonic time at which every command has run out of time
     stop: threading.Event = field(default_factory=threading.Event)  # ends every command now
     traced: bool = False  # fills in each outcome's `used`, and slows the command
+    elsewhere: bool = False  # starts it in an empty folder, as a scenario does
     kept_bytes: int = EXCERPT_BYTES  # of each stream, in the outcome
 
     def on(self, machine: str) -> Outcome:
@@ -77,7 +78,7 @@ class Trial:
 
     def _observe(self, machine: str, host: Host) -> Outcome:
         try:
-            command = host.start(self.argv, cwd=os.getcwd())
+            command = host.start(self.argv, cwd=None if self.elsewhere else os.getcwd())
             deadline = min(time.monotonic() + self.timeout, self.deadline)
             while not self.stop.is_set() and (left := deadline - time.monotonic()) > 0:
                 if command.wait(min(left, POLL_SECONDS)) is not None:

@@ -45,7 +45,7 @@ def test_a_hunt_says_what_it_did_not_vary_and_is_not_green_if_that_is_all(suite,
     suite({"detect": DETECT})
     done = cli("hunt", "--trials", 10, "--", "./detect")
     assert (done.returncode, "before it varied anything" in done.stdout) == (5, True)
-    done = cli("hunt", "--trials", 15, "--", "./detect")
+    done = cli("hunt", "--trials", 16, "--", "./detect")
     assert done.returncode == 0
     assert "on AMD GPUs, these were not varied: " in done.stdout
 
@@ -53,7 +53,7 @@ def test_a_hunt_says_what_it_did_not_vary_and_is_not_green_if_that_is_all(suite,
 def test_a_crash_while_it_learns_is_found_and_its_scenario_finds_the_module(suite, cli, tmp_path):
     module = "import glob\nprint(n := len(glob.glob('/dev/kfd') and glob.glob('/dev/dri/r*')))\n"
     suite({"mine.py": module + "assert n != 5\n"})
-    words = ["--trials", 18, "--json", "--scratch", "tmp", "--", sys.executable, "-Sm", "mine"]
+    words = ["--trials", 19, "--json", "--scratch", "tmp", "--", sys.executable, "-Sm", "mine"]
     [finding] = json.loads(cli("hunt", *words).stdout)["findings"]
     assert finding["when"] == "the machine has 5 mi210 GPUs"
     assert "--scratch tmp" in finding["scenario"]

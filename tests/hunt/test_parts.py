@@ -167,7 +167,7 @@ def test_a_run_that_was_only_slow_is_judged_and_hides_no_hang():
         return future
 
     waits = {"start_patiently": start_patiently, "wait_for": Future.result}
-    causes = Causes(SimpleNamespace(seconds_left=0, trial=SimpleNamespace(timeout=1), **waits))
+    causes = Causes(SimpleNamespace(has_time_to_spare=False, **waits))
     causes.baselines[PLAIN] = baseline_for(str)
     for variation in CARDS[:2]:
         causes.consider(variation, stalled)

@@ -103,6 +103,13 @@ def baseline_of(
     return baseline if reader or is_steady or any(baseline.telling_words()) else None
 
 
+def is_like(outcome: Outcome, runs: Sequence[Outcome]) -> bool:
+    """Whether it ends as the first run did, with as many words, and all that the runs share."""
+    words, shared = _words(outcome), set.intersection(*(set(_words(run)) for run in runs))
+    first = runs[0].exit_status, len(_words(runs[0]))
+    return (outcome.exit_status, len(words)) == first and shared.issubset(words)
+
+
 def _words(outcome: Outcome) -> list[str]:
     return _masked(f"{outcome.stdout}\n{outcome.stderr}").split()
 

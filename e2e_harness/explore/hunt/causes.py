@@ -33,6 +33,7 @@ class _Watch(NamedTuple):
     key: str
     variation: Variation
     runs: list[Future[Outcome]]
+    is_shrunk: bool
 
     @property
     def has_ended_in_time(self) -> bool:
@@ -83,10 +84,11 @@ class Causes:
         if any(watch.key == key and not watch.has_ended_in_time for watch in self._watches):
             return
         with self._confirming(BugKind.HANG, variation):
-            if not hung_tool(variation) and self._lab.seconds_left > 3 * self._lab.trial.timeout:
-                variation = self._smallest_that_stalls(variation)
+            is_shrunk = bool(hung_tool(variation))
+            if not is_shrunk and self._lab.has_time_to_spare:
+                variation, is_shrunk = self._smallest_that_stalls(variation)
             runs = [self._lab.start_patiently(variation.description) for _ in range(2)]
-        self._watches.append(_Watch(key, variation, runs))
+        self._watches.append(_Watch(key, variation, runs, is_shrunk))
 
     def settle_hangs(self, *, wait: bool) -> None:
         while self._watches:
@@ -99,12 +101,12 @@ class Causes:
             del self._watches[0]
 
     def _settle(self, watch: _Watch, outcomes: list[Outcome]) -> None:
-        key, variation, _ = watch
+        key, variation, _, is_shrunk = watch
         if all(_waits_for_ever(variation, outcome) for outcome in outcomes):
             baseline = self.baselines.get(variation.plain)
             healthy = baseline.healthy if baseline else None
-            hang = Bug(BugKind.HANG, key, variation, outcomes[0], baseline, healthy)
-            self._bugs[f"hang: {key}"] = replace(hang, is_shrunk=bool(hung_tool(variation)))
+            hang = Bug(BugKind.HANG, key, variation, outcomes[0], baseline, healthy, is_shrunk)
+            self._bugs[f"hang: {key}"] = hang
             return
         # It was only slow, or it gave up, perhaps with an uncaught time-out.
         bug = self._bug_in(variation, outcomes[0])
@@ -208,16 +210,18 @@ class Causes:
         else:
             bug.is_shrunk = True
 
-    def _smallest_that_stalls(self, variation: Variation) -> Variation:
+    def _smallest_that_stalls(self, variation: Variation) -> tuple[Variation, bool]:
+        """The smallest found, and whether there was time to try all that are smaller."""
+
         def first_that_stalls(candidates: Iterable[Description]) -> Description | None:
             outcomes = self._lab.each(candidates, dict)
             return next((each for each, o in outcomes if o.kind is OutcomeKind.HANG), None)
 
         for description in shrink(variation.description, first_that_stalls):
             variation = variation.on(description)
-            if self._lab.seconds_left < 2 * self._lab.trial.timeout:
-                break
-        return variation
+            if not self._lab.has_time_to_spare:
+                return variation, False
+        return variation, True
 
 
 def _trust_key(bug: Bug) -> str:

@@ -36,6 +36,7 @@ class Bug:
     baseline: Baseline | None  # None if the program sees no GPU of the machine's vendor
     healthy: Outcome | None = None
     is_shrunk: bool = False
+    needs_folder: bool = False  # the command does otherwise outside the current folder
 
     @property
     def summary(self) -> str:
@@ -72,7 +73,7 @@ class Bug:
         lines.append(f"Scenario: {title} when {self.variation.when}")
         if flags := trial.settings.flags:
             lines.append(f"  # It needs these as keys in e2e-harness.yaml: {shlex.join(flags)!r}")
-        lines += steps_to_run(self.outcome.machine, trial.argv, needs_folder=True)
+        lines += steps_to_run(self.outcome.machine, trial.argv, needs_folder=self.needs_folder)
         return "\n".join([*lines, f"  Then {self._check()}"])
 
     def _miscount(self) -> str:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from e2e_harness.base import linux
 from e2e_harness.base.errors import BadInput
@@ -21,6 +21,7 @@ from e2e_harness.sandbox.supervisor import fork_server
 _MOST_PATIENT = 12  # trials at once that only wait to see whether the command ever ends
 _SLOWER_THAN_USUAL = 5  # a run that takes this many times as long as a healthy one may have hung
 _SHORTEST_LIMIT = 2.0
+_SPARE_STALLS = 3
 _Item = TypeVar("_Item")
 _in_worker: list[Trial] = []
 
@@ -67,6 +68,11 @@ class Lab:
         return self._budget.seconds - self.seconds
 
     @property
+    def has_time_to_spare(self) -> bool:
+        """Whether a few runs can stall, and still leave the whole time limit for one more."""
+        return self.seconds_left > self.trial.timeout + _SPARE_STALLS * self._usual_limit
+
+    @property
     def share_spent(self) -> float:
         return max(self.seconds / self._budget.seconds, self.trials / self._budget.trials)
 
@@ -91,8 +97,9 @@ class Lab:
         for pool in filter(None, (self._threads, self._workers)):
             pool.shutdown(cancel_futures=True)
 
-    def run(self, description: Description, *, traced: bool = False) -> Outcome:
-        return self.result(self._start(description, traced))
+    def run(self, description: Description, **changes: bool) -> Outcome:
+        """`changes` are switches of the trial, such as `traced`."""
+        return self.result(self._start(description, **changes))
 
     def each(
         self, items: Iterable[_Item], machine_of: Callable[[_Item], Description]
@@ -136,14 +143,13 @@ class Lab:
         self.on_progress()
         return outcome
 
-    def _start(self, description: Description, traced: bool = False) -> Future[Outcome]:
+    def _start(self, description: Description, **changes: Any) -> Future[Outcome]:
         self._check_budget()
         machine = self._spell(description)
-        timeout = self.trial.timeout if traced else self._usual_limit
+        changes = changes or {"timeout": self._usual_limit}
         if self._workers:
-            return self._workers.submit(_try_in_worker, machine, timeout, traced)
-        trial = replace(self.trial, timeout=timeout, traced=traced)
-        return self._threads.submit(_try, trial, machine)
+            return self._workers.submit(_try_in_worker, machine, changes)
+        return self._threads.submit(_try, replace(self.trial, **changes), machine)
 
     def _spell(self, description: Description) -> str:
         return self._spelled(in_one_line(tidied(description)))
@@ -159,8 +165,8 @@ def _enter(trial: Trial) -> None:
     _in_worker.append(trial)
 
 
-def _try_in_worker(machine: str, timeout: float, traced: bool) -> Outcome:
-    return _try(replace(_in_worker[0], timeout=timeout, traced=traced), machine)
+def _try_in_worker(machine: str, changes: dict[str, Any]) -> Outcome:
+    return _try(replace(_in_worker[0], **changes), machine)
 
 
 def _try(trial: Trial, machine: str) -> Outcome:

@@ -2,17 +2,19 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from e2e_harness.base.errors import BadInput, HarnessError
-from e2e_harness.explore.hunt.baseline import Baseline, baseline_of
+from e2e_harness.explore.hunt.baseline import Baseline, baseline_of, is_like
 from e2e_harness.explore.hunt.causes import Causes
 from e2e_harness.explore.hunt.faults import faults_on, hung_tool, targets_of
 from e2e_harness.explore.hunt.findings import Bug
 from e2e_harness.explore.hunt.lab import BudgetSpent, Lab
 from e2e_harness.explore.hunt.variations import (
     USUAL_GPUS,
+    Description,
     PlainMachine,
     Realism,
     Variation,
@@ -42,6 +44,7 @@ class Hunt:
         self.gaps: dict[str, None] = {}  # why trials had no verdict, each once
         self.notes: dict[str, None] = {}
         self._count = count
+        self._needs_folder = False
         self._chance = random.Random(seed)
 
     @property
@@ -50,11 +53,11 @@ class Hunt:
 
     @property
     def findings(self) -> list[Bug]:
-        return [bug for bug in self.causes.bugs if bug.variation.realism <= self.rank]
+        return [bug for bug in self._bugs() if bug.variation.realism <= self.rank]
 
     @property
     def less_likely(self) -> list[Bug]:
-        return [bug for bug in self.causes.bugs if bug.variation.realism > self.rank]
+        return [bug for bug in self._bugs() if bug.variation.realism > self.rank]
 
     def run(self) -> None:
         """Hunt until the budget or the variations end. After Ctrl-C the findings so far stand."""
@@ -69,6 +72,13 @@ class Hunt:
             raise
         finally:
             self.lab.close()
+
+    def _bugs(self) -> list[Bug]:
+        return [replace(bug, needs_folder=self._needs_folder) for bug in self.causes.bugs]
+
+    def _try_elsewhere(self, description: Description, here: Sequence[Outcome]) -> None:
+        """Learn whether a scenario must enter this folder, as one for `python -m mine` must."""
+        self._needs_folder = not is_like(self.lab.run(description, elsewhere=True), here)
 
     def _survey(self) -> None:
         """For each vendor, find a model that the program sees."""
@@ -123,6 +133,7 @@ class Hunt:
         plains = [baseline.plain for baseline in self.baselines]
         rows = [variation for plain in plains for variation in variations(plain)]
         self.untried = dict.fromkeys((each.plain, each.kinds[0]) for each in rows)
+        self._try_elsewhere(plains[0].with_gpus(USUAL_GPUS), self.baselines[0].with_gpus)
         faults = self._faults()
         first, again, second, last = in_rounds(rows, self._chance)
         for variation, outcome in self.on_plain_machines:
@@ -146,6 +157,8 @@ class Hunt:
         anyway = {outcome.likeness for each, outcome in runs if "gpus" not in each.description}
         for variation, outcome in runs:
             if outcome.kind is OutcomeKind.CRASH and outcome.likeness not in anyway:
+                if not self.causes.bugs:
+                    self._try_elsewhere(variation.description, [outcome])
                 self.causes.consider(variation, outcome)
         self.causes.shrink_all()
 
