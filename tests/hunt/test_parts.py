@@ -97,6 +97,16 @@ def test_a_number_of_other_things_is_no_count_of_gpus(template, text, is_right):
     assert reader_of(template.format).reads(printed(text), range(3, 4)) is is_right
 
 
+def test_a_program_is_not_blamed_for_a_tool_that_sees_no_gpu():
+    built_in = next(each for each in tables.variations(PLAIN) if "built into" in each.when)
+    baseline = baseline_for("{} GPUs".format)
+    asked = [printed(f"{gpus} GPUs")._replace(calls=("amd-smi list",)) for gpus in (0, 1, 3)]
+    alarms = [baseline.is_miscounted(built_in, run) for run in (*asked, printed("0 GPUs"))]
+    assert alarms == [False, True, False, True]
+    baseline.functions = ["amdsmi_init"]
+    assert not baseline.is_miscounted(built_in, printed("0 GPUs"))
+
+
 def test_no_output_is_not_a_list_of_one():
     one = CARDS[0].on(PLAIN.with_gpus(1))
     assert baseline_for(lambda gpus: ", ".join(["a", "b", "c", "d", "e"][:gpus])).is_miscounted(

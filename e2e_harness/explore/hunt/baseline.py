@@ -29,6 +29,7 @@ class Baseline:
     without_gpus: Sequence[Outcome]
     reader: CountReader | None
     is_steady: bool  # two runs on one machine print the same
+    functions: Sequence[str] = ()  # those of simulated libraries that a trace saw it call
 
     @property
     def healthy(self) -> Outcome:
@@ -38,8 +39,9 @@ class Baseline:
         right = right_counts(variation)
         if outcome.kind not in ANSWERED or variation.rule is CountRule.ANY:
             return False
-        if variation.rule is CountRule.NO_MORE:
-            return bool(self.reader and self.reader.reads_more(outcome, right[-1]))
+        asked = {*self.functions, *(call.split()[0] for call in outcome.calls)}
+        if asked.intersection(variation.blind) or variation.rule is CountRule.NO_MORE:
+            return bool(self.reader and self.reader.claimed(outcome) not in (0, *right))
         if right[0] == 0:
             return False
         if self.sees_none(outcome):

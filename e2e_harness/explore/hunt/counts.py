@@ -142,11 +142,11 @@ class CountReader:
         readings = list(self._readings(outcome).values())
         return readings.count(1) > len(readings) / 2
 
-    def reads_more(self, outcome: Outcome, most: int) -> bool:
-        """Whether it plainly claims more GPUs than that."""
+    def claimed(self, outcome: Outcome) -> int:
+        """How many GPUs it plainly claims, or 0."""
         readings = self._readings(outcome).items()
         claimed = [gpus or 0 for gauge, gpus in readings if self._given or gauge.is_a_claim]
-        return not outcome.exit_status and min(claimed, default=0) > most
+        return 0 if outcome.exit_status else min(claimed, default=0)
 
     def wrong_count(self, outcome: Outcome, right: range) -> int | None:
         """The count that the clearest gauge reads, of those that read a wrong one."""

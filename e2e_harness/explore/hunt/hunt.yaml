@@ -7,7 +7,8 @@
 #   before, after  other GPUs, which a program may count or not
 #   machine        more keys for the description
 # Its `kind` names what it varies, and `also` what changes with that. The first of a kind is tried
-# first, so it should be the most telling one.
+# first, so it should be the most telling one. `blind` lists the tools and library functions that see
+# no GPU on it, so that a program which asks one of them may show none.
 
 # A count that changes here is a finding.
 must_not_matter:

@@ -169,7 +169,9 @@ class Hunt:
             plain = baseline.plain
             traced = self.lab.run(plain.with_gpus(1), traced=True)
             self._note(traced)
-            for variation in faults_on(targets_of(traced), plain):
+            targets = list(targets_of(traced))
+            baseline.functions = [target.name for target in targets if target.library]
+            for variation in faults_on(targets, plain):
                 tool = hung_tool(variation)
                 if not tool:
                     found[variation.realism].append(variation)

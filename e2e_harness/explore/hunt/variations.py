@@ -77,6 +77,7 @@ class Variation:
     realism: Realism = Realism.STATE
     source: str = ""  # where its fault was recorded
     parts: tuple["Variation", ...] = ()  # of a combination
+    blind: tuple[str, ...] = ()  # tools and functions that see no GPU here
 
     @property
     def blamed(self) -> set[str]:
@@ -101,7 +102,8 @@ class Variation:
 def _combined(parts: Sequence[Variation]) -> Variation:
     when = ", and ".join(part.when for part in parts)
     kinds = tuple(kind for part in parts for kind in part.kinds)
-    return replace(parts[0], when=when, kinds=kinds, parts=tuple(parts))
+    blind = tuple(tool for part in parts for tool in part.blind)
+    return replace(parts[0], when=when, kinds=kinds, parts=tuple(parts), blind=blind)
 
 
 def _own_entries(description: Description) -> list[Description]:
@@ -177,7 +179,8 @@ def combinations(plain: PlainMachine, chance: random.Random) -> Iterator[Variati
 
 
 def _variation(plain: PlainMachine, row: Row, rule: CountRule) -> Variation:
-    return Variation(plain, plain.varied(row), row["when"], _kinds(row), rule)
+    blind = tuple(row.get("blind", ()))
+    return Variation(plain, plain.varied(row), row["when"], _kinds(row), rule, blind=blind)
 
 
 def _kinds(row: Row) -> tuple[str, ...]:

@@ -3,7 +3,10 @@
 models: [mi210, rx6700xt, mi300x] # old releases of ROCm know the first two
 
 must_not_matter:
-  - {kind: driver, when: the driver is built into the kernel, machine: {driver: built-in}}
+  - kind: driver
+    when: the driver is built into the kernel
+    machine: {driver: built-in}
+    blind: [rocm-smi, amd-smi, amdsmi_init]
   - {kind: driver, when: the driver is the kernel's own module, machine: {driver: in-tree}}
   - {kind: hwmon, when: hwmon numbers have gaps and two digits, gpu: {hwmon: [12, 4, 27]}}
   - {kind: KFD ids, when: KFD's ids are in falling order, gpu: {gpu_id: [65001, 4211, 7]}}
