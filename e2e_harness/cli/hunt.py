@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> int:
         _make_folder(args.out)
     with suppress(KeyboardInterrupt), _showing_progress(hunt):
         hunt.run()
-    trial, has_checked = hunt.lab.trial, bool(hunt.has_varied or hunt.findings)
-    verdict, notes = _verdict(hunt, has_checked), list(_notes(hunt, args.count))
+    trial, status = hunt.lab.trial, _status(hunt)
+    verdict, notes = _verdict(hunt), list(_notes(hunt, args.count))
     if args.json:
         about = {"format": _FORMAT, "command": trial.argv, "seed": args.seed}
         found = {
@@ -84,11 +84,17 @@ def run(args: argparse.Namespace) -> int:
         _print_findings(hunt)
         print(visible("\n".join([*(f"note: {note}" for note in notes), verdict])))
     if args.out:
-        reports.write_reports(hunt.findings, trial, args.out, verdict, has_checked)
+        reports.write_reports(hunt.findings, trial, args.out, verdict, status == ExitStatus.OK)
         print(f"Report: {args.out / 'report.html'}", file=sys.stderr if args.json else sys.stdout)
+    return status
+
+
+def _status(hunt: Hunt) -> int:
     if hunt.findings:
         return ExitStatus.FAILED
-    return ExitStatus.OK if has_checked else ExitStatus.NOTHING_RAN
+    if hunt.lab.broke:
+        return ExitStatus.HARNESS_FAILED
+    return ExitStatus.OK if hunt.has_varied else ExitStatus.NOTHING_RAN
 
 
 def _make_folder(out: Path) -> None:
@@ -175,10 +181,12 @@ def _notes(hunt: Hunt, pattern: str | None) -> Iterator[str]:
     yield from hunt.notes
 
 
-def _verdict(hunt: Hunt, has_checked: bool) -> str:
+def _verdict(hunt: Hunt) -> str:
     lab = hunt.lab
     spent = f"{plural(lab.trials, 'trial')} in {duration(lab.seconds)}"
-    if has_checked:
+    if lab.broke and not hunt.findings:
+        return f"{spent}: the harness itself failed on some machines, so they were not checked."
+    if hunt.has_varied or hunt.findings:
         titles = " and ".join(vendors()[each.plain.vendor].title for each in hunt.baselines)
         seen = f", on {titles} GPUs" if titles else ""
         return f"{spent}{seen}: {plural(len(hunt.findings), 'finding')}"

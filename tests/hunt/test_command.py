@@ -9,6 +9,10 @@ import time
 
 import pytest
 
+from e2e_harness.base.errors import HarnessError
+from e2e_harness.cli.main import main
+from e2e_harness.explore import trials
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs a simulated machine")
 
 # It misses the GPUs when the driver is built in.
@@ -48,6 +52,17 @@ def test_a_hunt_says_what_it_did_not_vary_and_is_not_green_if_that_is_all(suite,
     done = cli("hunt", "--trials", 16, "--", "./detect")
     assert done.returncode == 0
     assert "on AMD GPUs, these were not varied: " in done.stdout
+
+
+def test_a_harness_that_fails_on_some_machine_is_not_green(monkeypatch, capsys):
+    def simulate(machine, usual=trials.simulate, **options):
+        if "a100" in machine:
+            raise HarnessError("the disk is full")
+        return usual(machine, **options)
+
+    monkeypatch.setattr(trials, "simulate", simulate)
+    assert main(["hunt", "-j", "1", "--trials", "6", "--", "true"]) == 125
+    assert "the disk is full" in capsys.readouterr().out
 
 
 def test_a_crash_while_it_learns_is_found_and_its_scenario_finds_the_module(suite, cli, tmp_path):

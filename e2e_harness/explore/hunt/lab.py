@@ -51,6 +51,7 @@ class Lab:
             kept_bytes=WHOLE_BYTES,
         )
         self.trials = 0
+        self.broke = False  # the harness itself failed in some trial
         self.on_progress: Callable[[], None] = lambda: None
         self._budget = budget
         self._jobs = jobs
@@ -131,6 +132,7 @@ class Lab:
             if not done:
                 self.on_progress()
         outcome = future.result()
+        self.broke |= outcome.broke
         ended = (outcome.began or 0) + outcome.seconds
         if outcome.exit_status is None and ended >= time.time() + self.seconds_left - POLL_SECONDS:
             raise BudgetSpent

@@ -62,9 +62,7 @@ def _cut(line: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
-def write_reports(
-    bugs: Sequence[Bug], trial: Trial, out: Path, verdict: str, has_checked: bool
-) -> None:
+def write_reports(bugs: Sequence[Bug], trial: Trial, out: Path, verdict: str, passed: bool) -> None:
     """One failed result for each finding. With none, one result says how the hunt ended."""
     from e2e_harness.probe.runner import probe_runner
     from e2e_harness.report.results import Result, RunPlatform, Status
@@ -92,7 +90,7 @@ def write_reports(
             )
             writer.add(result)
         if not bugs:
-            status = Status.PASSED if has_checked else Status.ERROR
+            status = Status.PASSED if passed else Status.ERROR
             writer.add(Result(id=command, name=command, status=status, reason=verdict))
     _write_feature(bugs, trial, out / FEATURE_FILE)
 
