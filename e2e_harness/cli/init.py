@@ -7,6 +7,7 @@ already has other files. No file is ever overwritten.
 """
 
 import argparse
+import hashlib
 import shlex
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,6 +22,8 @@ _FILES = {
     "features/steps/harness.py": "steps.py.txt",
     "machines/small-wsl.yaml": "small-wsl.yaml",
 }
+# How the SHA-256 of each starter file begins, if a release wrote it otherwise than we do now.
+_OF_EARLIER_RELEASES = ("99c493f52a66f4fb", "acaa26373d1d73e2")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,10 +48,17 @@ def _is_missing(path: Path, data: bytes) -> bool:
     """False for a file that an earlier `init` wrote. Any other file in the way is refused."""
     if not (path.exists() or path.is_symlink()):
         return True
-    if path.is_file() and path.read_bytes() == data:
+    if path.is_file() and _is_ours(path.read_bytes(), data):
         return False
     remedy = "Nothing was written. Name another folder, or move this out of the way."
     raise BadInput("this already exists", remedy, Location(str(path)))
+
+
+def _is_ours(found: bytes, data: bytes) -> bool:
+    """Whether it is this file, as any release writes it. A schema keeps its draft and its title."""
+    if data.startswith(b"{"):
+        return found.splitlines()[:3] == data.splitlines()[:3]
+    return found == data or hashlib.sha256(found).hexdigest().startswith(_OF_EARLIER_RELEASES)
 
 
 def _write(files: dict[Path, bytes]) -> None:

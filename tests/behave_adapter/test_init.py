@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import jsonschema
 import pytest
@@ -30,6 +31,18 @@ def test_init_joins_a_project_twice_over_but_overwrites_nothing(cli, tmp_path):
     assert done.returncode == 2
     assert "features/steps/harness.py: this already exists" in done.stderr
     assert contents(tmp_path) == before
+
+
+def test_init_leaves_what_an_earlier_release_wrote(cli, repository, tmp_path):
+    shutil.copytree(repository / "tests/promises/stored/starter", tmp_path, dirs_exist_ok=True)
+    schema = tmp_path / ".schemas/lanes.json"
+    schema.parent.mkdir()
+    schema.write_text(cli("schema", "lanes").stdout.replace("column", "row"))
+    before = contents(tmp_path)
+    assert cli("init", ".").returncode == 0
+    assert before.items() < contents(tmp_path).items()
+    schema.write_text('{"title": "mine"}')
+    assert "lanes.json: this already exists" in cli("init", ".").stderr
 
 
 def test_init_takes_back_what_it_wrote_if_it_cannot_finish(cli, tmp_path):
