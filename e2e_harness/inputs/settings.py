@@ -272,6 +272,7 @@ _subject_in_full = record(
         "version": Key(_command, "The command that prints its version."),
     },
     required=["program"],
+    nullable=False,
 )
 
 
@@ -302,6 +303,7 @@ _host_root_keys = record(
     {
         "variable": Key(_variable, "The variable that tells the program where the tree is."),
         "canary": Key(_command, "A command that prints the OS name that it finds there."),
-    }
+    },
+    nullable=False,  # a blank `canary:` must not switch that check off
 )
 _host_root = _host_root_keys.reader(lambda node: HostRoot(**_host_root_keys(node)))

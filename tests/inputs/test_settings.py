@@ -25,6 +25,8 @@ def test_settings_are_found_above_and_paths_start_beside_them(suite, monkeypatch
         ("scratch: [opt/x]", ":1: a scratch folder needs an absolute path"),
         ("programs: {../a: b}", "cannot name a program"),
         ("host_root: {canary: 'a \"b'}", "cannot split this command"),
+        ("host_root:\n  variable: A\n  canary:", ":3: expected text, found nothing"),
+        ("subject: {program: a, version: }", ":1: expected text, found nothing"),
     ],
 )
 def test_bad_settings_name_their_line(suite, text, message):
