@@ -62,6 +62,8 @@ def _run_model(runner: ModelRunner, features: list[Feature] | None = None) -> bo
         if _PRINTING_FORMATS.isdisjoint(formats):
             print(*refusals, sep="\n", file=sys.stderr)
         sys.exit(int(ExitStatus.BAD_INPUT))
+    if failed and not interrupts.noted and not any(each.status.is_failure for each in results):
+        print("The run failed outside its scenarios. The cause is above.", file=sys.stderr)
     if not failed and not any(result.status.ran for result in results):
         print("No scenario ran, so nothing was checked.", file=sys.stderr)
         sys.exit(int(ExitStatus.NOTHING_RAN))

@@ -73,6 +73,7 @@ def test_a_broken_hook_is_shown(hook, project, behave):
     (project / "features/environment.py").write_text(f"def {hook}(*_): raise OSError('no luck')")
     done = behave("--name=Passes 1")
     assert done.returncode == 1 and "no luck" in done.stdout + done.stderr
+    assert ("failed outside its scenarios" in done.stderr) == (hook != "after_scenario")
 
 
 def test_the_shipped_remedy_exists(repository):
