@@ -66,6 +66,9 @@ def _instances(listed: Node, model: GpuModel) -> list[list[_Stated]]:
     for item in listed.items():
         if item.is_list:
             current = []
+            if not item.items():
+                remedy = f'List its compute instances, or write "mig: {NO_INSTANCES}" for none.'
+                raise item.error("this GPU instance is empty", remedy)
         for node in item.items() if item.is_list else [item]:
             name = node.choice(known, f"MIG profile for {model.name}")
             if not _has_room(current, name):
