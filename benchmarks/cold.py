@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import HARNESS, QUICK, Row, Work, command, interleave, main, umockdev_run
 
-from e2e_harness.base.folders import remove_tree
+from e2e_harness.base.folders import USER_ID, remove_tree
 from e2e_harness.base.memory_cache import MEMORY_FOLDER
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.render.host_root import render
@@ -110,8 +110,8 @@ def growth(caches: EmptyCaches) -> Row:
 
 
 def _in_memory(cache: Path) -> list[Path]:
-    identities = map(os.readlink, cache.glob("*/identity"))
-    return [folder for name in identities for folder in MEMORY_FOLDER.glob(f"{name}-*")]
+    identity = (cache / f"user-{USER_ID}" / "identity").readlink()
+    return list(MEMORY_FOLDER.glob(f"{identity}-*"))
 
 
 def _du(folders: list[Path]) -> float:
