@@ -151,7 +151,7 @@ def hang() -> NoReturn:
 def has_process_fault(machine: Machine, tool: str) -> bool:
     """Whether the tool has one of the faults that `suffer` carries out."""
     kinds = ToolFaultKind.SLOW, ToolFaultKind.HUNG, ToolFaultKind.KILLED
-    return tool in machine.tool_faults and machine.tool_faults[tool].kind in kinds
+    return machine.fault_of(tool) in kinds
 
 
 def suffer(fault: ToolFault) -> None:

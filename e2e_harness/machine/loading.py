@@ -4,7 +4,6 @@ Each change is a part of a description, for `modprobe`, `rmmod` and a reboot ali
 """
 
 import re
-from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
@@ -66,19 +65,21 @@ def refusal(seen: Observed, vendor: str) -> str | None:
 
 
 def loaded(machine: Machine, vendor: str) -> Fragment:
+    """The change that loads all of a driver's modules."""
     return {"driver": {vendor: {"state": _state_when_loaded(machine, vendor), "unloaded": []}}}
 
 
 def unloaded(machine: Machine, vendor: str) -> Fragment:
-    """The driver keeps its packages, and is now whatever the disk holds."""
+    """The change that unloads a driver. Its packages stay, and its version is the one on disk."""
     driver = _on_disk(machine, vendor)
     after = software.packages(_with_driver(machine, vendor, driver))
     before, build = software.packages(machine), stacks(machine)[vendor].build()
     module, said = driver.module, {"state": driver.state, "version": driver.version}
-    matching = vendors()[vendor].version_checkers if _is_outdated(machine, vendor) else ()
+    checkers = vendors()[vendor].version_checkers if _is_outdated(machine, vendor) else ()
+    healed = [tool for tool in checkers if machine.fault_of(tool) is ToolFaultKind.VERSION_MISMATCH]
     return {
         "driver": {vendor: said | {"signed": driver.signed, "unloaded": []}},
-        "faults": dict.fromkeys(_mismatched(machine, matching)),
+        "faults": dict.fromkeys(healed),
         "packages": {name: before[name].version for name in before if name not in after},
         "dkms": {module: asdict(build)} if build.state is BuildState.INSTALLED else {},
     }
@@ -115,18 +116,13 @@ def _is_outdated(machine: Machine, vendor: str) -> bool:
 
 
 def _on_disk(machine: Machine, vendor: str) -> Driver:
-    """A loaded driver, once it is unloaded. The kernel would accept the same module again."""
+    """What a loaded driver becomes when it is unloaded. If it is unchanged, it counts as signed."""
     driver = machine.drivers[vendor]
     if not _is_outdated(machine, vendor):
         return replace(driver, state=DriverState.NOT_LOADED, signed=True)
     build = machine.dkms[driver.module]
     state = DriverState.NOT_LOADED if build.state is BuildState.INSTALLED else DriverState.ABSENT
     return replace(driver, state=state, version=build.version)
-
-
-def _mismatched(machine: Machine, tools: Iterable[str]) -> list[str]:
-    faults = machine.tool_faults
-    return [t for t in tools if t in faults and faults[t].kind is ToolFaultKind.VERSION_MISMATCH]
 
 
 def _state_when_loaded(machine: Machine, vendor: str) -> DriverState:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from e2e_harness.machine.faults import FunctionFault, PathFault, ToolFault
+from e2e_harness.machine.faults import FunctionFault, PathFault, ToolFault, ToolFaultKind
 from e2e_harness.machine.gpu import Gpu, GpuModel, GpuState, MigSlice, PciAddress
 
 # The parts of a Machine that `gpu` defines can be imported from here too.
@@ -296,6 +296,10 @@ class Machine:
         """
         gpus = self.gpus_of(vendor) if self.reaches(vendor) else ()
         return tuple(gpu for gpu in gpus if gpu.granted and gpu.state is not GpuState.LOST)
+
+    def fault_of(self, tool: str) -> ToolFaultKind | None:
+        """The kind of the tool's fault, if it has one."""
+        return self.tool_faults[tool].kind if tool in self.tool_faults else None
 
     @property
     def boards(self) -> tuple[Gpu, ...]:

@@ -126,7 +126,10 @@ def _hiding(hidden: Sequence[CachedLibrary]) -> Iterator[Entry]:
 
 
 def _for_library_path(ours: Mapping[str, str], hidden: Sequence[CachedLibrary]) -> Iterator[Entry]:
-    """A folder that does the cache's work where /etc stays the host's. Its empty files hide."""
+    """A folder for LD_LIBRARY_PATH, where the host's ld.so.cache cannot be replaced.
+
+    It has a link to each of our libraries, and an empty file in place of each hidden one.
+    """
     yield Entry(LIBRARY_PATH, Kind.DIR, 0o555, source=_SOURCE)
     for name in sorted({row.name for row in hidden}.difference(ours)):
         yield Entry(f"{LIBRARY_PATH}/{name}", Kind.FILE, source=_SOURCE)
@@ -148,7 +151,7 @@ def _hosts_libraries() -> list[CachedLibrary]:
 
 @cache
 def _hidden_libraries() -> list[CachedLibrary]:
-    """Those of the host's that belong to a GPU driver, or lie in a folder that we hide."""
+    """The host's libraries that belong to a GPU driver, or lie in a folder that we hide."""
     globs = driver_libraries()
     folders = {os.path.dirname(row.path) for row in _hosts_libraries()}
     gone = {folder for folder in folders if is_host_gpu_software(os.path.realpath(folder))}

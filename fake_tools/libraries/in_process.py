@@ -18,7 +18,7 @@ _MOST_ARGUMENTS = 8
 
 
 class InProcessLibrary:
-    """It is also the `LibraryCall` that the handlers get. Pointers lead into our own memory."""
+    """Calls the handlers, and is the `LibraryCall` that they get. Pointers lead into our memory."""
 
     def __init__(self, library: InstalledLibrary, seen: Observed, env: Mapping[str, str]) -> None:
         self.seen, self.env, self.pid, self.function = seen, env, os.getpid(), ""

@@ -26,7 +26,7 @@ class InstalledLibrary(NamedTuple):
 
     @property
     def identity(self) -> int:
-        """What its calls carry. A process keeps its copy even if the machine then gets another."""
+        """The number sent with each call, so that a copy loaded before a change is still known."""
         return zlib.crc32(" ".join([self.soname, *self.exports]).encode())
 
     def file(self, processor: str, address: bytes) -> bytes:

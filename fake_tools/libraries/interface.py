@@ -141,10 +141,6 @@ class Pointer:
     def get_struct(self, kind: type[_Structure]) -> _Structure:
         return kind.from_buffer_copy(self.read(ctypes.sizeof(kind)))
 
-    def put_struct(self, *values: ctypes.Structure) -> None:
-        """Write one structure, or an array of them."""
-        self.write(b"".join(map(bytes, values)))
-
     def get_text(self) -> str:
         return os.fsdecode(self.call.read_text(self._checked()))
 

@@ -23,7 +23,7 @@ class CachedLibrary(NamedTuple):
 
 
 def read_cache(data: bytes) -> list[CachedLibrary]:
-    """Its rows in order, less those for particular CPUs, which have a plain twin."""
+    """The cache's rows, in order. Those for particular CPUs are left out: each has a plain twin."""
     if (start := data.find(_MAGIC)) < 0:
         return []
     data = data[start:]  # before glibc 2.32, a table in an older format comes first

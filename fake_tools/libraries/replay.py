@@ -86,7 +86,7 @@ def _text(
     words: Sequence[int],
     devices: LibraryAnswer | None,
 ) -> str:
-    """The question that this call puts, or nothing if it is none that could have been asked."""
+    """The text of the question that this call puts. It is empty if drift never asks that."""
     chosen, device = [], None
     for argument, word in zip(question.arguments, words, strict=False):
         if isinstance(argument, dict):

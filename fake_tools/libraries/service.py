@@ -31,7 +31,7 @@ from e2e_harness.fake_tools.libraries.interface import (
     SimulatedLibrary,
     WrongCaller,
 )
-from e2e_harness.fake_tools.libraries.protocol import PAGE, WORD, CallerGone, CallerLink
+from e2e_harness.fake_tools.libraries.protocol import LOADED, PAGE, WORD, CallerGone, CallerLink
 from e2e_harness.fake_tools.libraries.running import run_function
 from e2e_harness.fake_tools.libraries.states import ProcessState, ProcessStates
 from e2e_harness.machine.observed import Observed
@@ -129,7 +129,7 @@ class _Call:
         if not library or request.function > len(library.exports):
             raise CallerGone
         self.pid = pid
-        self.function = library.exports[request.function - 1] if request.function else ""
+        self.function = "" if request.function == LOADED else library.exports[request.function - 1]
         self.write = link.write
         self._service, self._link, self._request, self._library = service, link, request, library
         self._state: ProcessState | None = None
@@ -257,7 +257,7 @@ class _Call:
         return int.from_bytes(self._rest_of_page(address)[: WORD.size], "little")
 
     def _rest_of_page(self, address: int) -> bytes:
-        """A whole page is safe to read if any of it is, and saves asking for its other strings."""
+        """Read to the end of the page, which is always safe. The page is kept for later reads."""
         page, offset = divmod(address, PAGE)
         if page not in self._pages:
             self._pages[page] = self.read(page * PAGE, PAGE)

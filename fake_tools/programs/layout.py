@@ -1,6 +1,7 @@
-"""Read the text files that lay a tool's output out. They are plain, so no call waits for Jinja."""
+"""Lay out a tool's output. The layouts are plain text files, so that no call waits for Jinja."""
 
 import os
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 
@@ -15,6 +16,11 @@ def layout(name: str) -> tuple[str, ...]:
 def cells(line: str) -> list[str]:
     """The columns of a line, which `|` divides."""
     return [cell.strip() for cell in line.split("|")]
+
+
+def column_widths(rows: Iterable[Sequence[str]]) -> list[int]:
+    """The length of the longest cell in each column."""
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
 
 
 def indent(line: str) -> int:

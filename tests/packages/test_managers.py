@@ -268,3 +268,9 @@ def test_ubuntu_drivers_picks_the_open_driver_for_blackwell(session):
     box = session(gpus=["b200"], driver="absent")
     assert box.run("sudo ubuntu-drivers install").exit == 0
     assert "nvidia-driver-570-open" in box.installed
+
+
+@pytest.mark.parametrize("url", ["https://example.org:8443/key", "https://example.org?key"])
+def test_a_download_that_fails_names_only_the_host(url, session):
+    box = session(urls={url: "text"}, faults={"curl": "download-fails"})
+    assert box.run(f"curl {url}").stderr == "curl: (6) Could not resolve host: example.org\n"

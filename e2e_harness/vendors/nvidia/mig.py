@@ -44,7 +44,7 @@ def read_mig(listed: Node | None, model: GpuModel, gpu_uuid: str) -> tuple[MigSl
 
 
 def describe_mig(gpu: Gpu) -> list[str | list[str]] | str | None:
-    """A GPU instance that is split again is a list of its own."""
+    """The value of `mig`. A GPU instance that is split further is written as an inner list."""
     if not gpu.mig:
         return NO_INSTANCES if gpu.in_mig_mode else None
     instances = groupby(gpu.mig, lambda piece: piece.gpu_instance)
@@ -58,7 +58,7 @@ _Stated = tuple[str, Node]  # a compute instance's profile, and where the descri
 def _instances(listed: Node, model: GpuModel) -> list[list[_Stated]]:
     """The compute instances of each GPU instance.
 
-    One joins the GPU instance before it while there is room. An inner list is one GPU instance.
+    Each joins the GPU instance before it if there is room. An inner list is one GPU instance.
     """
     known = [name for whole in profiles(model) for name in compute_profiles(model, whole)]
     instances: list[list[_Stated]] = []
@@ -105,5 +105,5 @@ def _free_id(stated: _Stated, model: GpuModel, earlier: list[MigSlice]) -> int:
 
 
 def _whole(name: str) -> str:
-    """The 3g.40gb of 1c.3g.40gb."""
+    """The profile of a compute instance's GPU instance, such as 3g.40gb for 1c.3g.40gb."""
     return name.rpartition("c.")[2]

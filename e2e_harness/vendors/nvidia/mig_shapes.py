@@ -37,7 +37,7 @@ COMPUTE_PROFILE_NUMBERS = {1: 0, 2: 1, 3: 2, 4: 3, 7: 4}  # by compute slices; a
 
 
 def board_slices(model: GpuModel) -> int:
-    """Seven, but for a board whose 4g profile is the whole of it."""
+    """How many compute slices a board has: four if its 4g profile fills it, and otherwise seven."""
     largest = max(model.mig_profiles, default="7")
     is_whole = largest[0] == "4" and model.mig_profiles[largest].vram > model.vram * 3 // 4
     return 4 if is_whole else 7
@@ -58,7 +58,7 @@ def shapes(model: GpuModel) -> dict[str, MigShape]:
 
 
 def profiles(model: GpuModel) -> dict[str, MigProfile]:
-    """Those of the GPU table, and those that add the media engines to one of them."""
+    """A board's profiles: those in the GPU table, and their variants with the media engines."""
     table = model.mig_profiles
     return table | {name: table[name.removesuffix(WITH_MEDIA)] for name in shapes(model)}
 

@@ -104,7 +104,10 @@ PROBE = NvidiaProbe(VENDOR)
 
 
 def _is_certain(profiles: list[str] | str | None) -> bool:
-    """`nvidia-smi -L` hides empty GPU instances, and which compute instances share one."""
+    """Whether `nvidia-smi -L` tells the whole MIG layout.
+
+    It hides empty GPU instances, and does not say which compute instances share a GPU instance.
+    """
     if not profiles or profiles == NO_INSTANCES:
         return False
     return sum("c." in name for name in profiles) < 2
@@ -136,7 +139,7 @@ def _boards(tree: FileTree, cards: list[Card], rows: list[NvidiaGpu]) -> list[Da
 
 
 def _entry(tree: FileTree, address: PciAddress | None, board: _NvidiaBoard, listed: bool) -> Data:
-    """If nvidia-smi `listed` any GPU, a healthy board that it left out is withheld from us."""
+    """Describe one board. If nvidia-smi `listed` other GPUs and not this one, it is withheld."""
     card, row = board.card, board.row
     said = _model(tree, board)
     slices = row and row.mig_enabled and ([piece.profile for piece in row.mig] or NO_INSTANCES)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from e2e_harness.base.releases import numbers
 from e2e_harness.machine.model import Gpu, Jetson, Machine
+from e2e_harness.machine.nodes import MISC_MAJOR
 from e2e_harness.machine.software import library_folder, paths_in
 from e2e_harness.machine.stack import DeviceNode, Module, Package
 
@@ -13,7 +15,7 @@ MEMORY_NODE, CONTROL_NODE = "/dev/nvmap", "/dev/nvgpu/igpu0/ctrl"
 
 _FIRST_WITH_NVML = 36
 _CUDA = {(0, 0): "10.2", (34, 0): "11.4", (36, 0): "12.2", (36, 4): "12.6"}  # by first release
-_MISC_MAJOR, _NVGPU_MAJOR = 10, 488  # the kernel picks the second at boot
+_NVGPU_MAJOR = 488  # the kernel picks it at boot
 _NODES = {  # each under its name in /dev/nvgpu/igpu0, and under its older one
     "power": "nvhost-power-gpu",
     "channel": "nvhost-gpu",
@@ -23,12 +25,8 @@ _NODES = {  # each under its name in /dev/nvgpu/igpu0, and under its older one
 }
 
 
-def release(jetson: Jetson) -> tuple[int, ...]:
-    return tuple(map(int, jetson.l4t.split(".")))
-
-
 def cuda_version(jetson: Jetson) -> str:
-    return _CUDA[max(first for first in _CUDA if first <= release(jetson))]
+    return _CUDA[max(first for first in _CUDA if first <= numbers(jetson.l4t))]
 
 
 def modules() -> list[Module]:
@@ -39,14 +37,14 @@ def modules() -> list[Module]:
 
 
 def nodes(gpu: Gpu) -> Iterator[DeviceNode]:
-    yield DeviceNode(MEMORY_NODE, _MISC_MAJOR, 122, "video", 0o660)
+    yield DeviceNode(MEMORY_NODE, MISC_MAJOR, 122, "video", 0o660)
     paths = [*(f"nvgpu/igpu0/{name}" for name in _NODES), *_NODES.values()]
     for minor, path in enumerate(paths):
         yield DeviceNode(f"/dev/{path}", _NVGPU_MAJOR, minor, "video", 0o660, gpu, gpu.granted)
 
 
 def packages(machine: Machine, jetson: Jetson) -> Iterator[Package]:
-    version, is_recent = f"{jetson.l4t}-1", release(jetson)[0] >= _FIRST_WITH_NVML
+    version, is_recent = f"{jetson.l4t}-1", numbers(jetson.l4t)[0] >= _FIRST_WITH_NVML
     folder = f"{library_folder(machine)}/{'nvidia' if is_recent else 'tegra'}"
     yield Package("nvidia-l4t-core", version, "NVIDIA Core Package")
     cuda, link = paths_in(folder, "libcuda.so.1"), paths_in(folder, "libcuda.so")

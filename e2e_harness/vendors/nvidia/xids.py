@@ -1,4 +1,4 @@
-"""Xids, the errors that NVIDIA's driver reports of a GPU, and what each leaves behind."""
+"""Xids, the errors that NVIDIA's driver reports of a GPU, and the lasting effects of each."""
 
 from typing import NamedTuple
 

@@ -4,6 +4,7 @@ from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, Change, Reboot, lines, printed, refused
 from e2e_harness.fake_tools.programs.linux.sudo import is_root
 from e2e_harness.machine.observed import Observed
+from e2e_harness.machine.repository import family
 
 _IMAGE = "An initramfs of a simulated machine. A boot reads modprobe.d itself.\n"
 
@@ -28,7 +29,7 @@ def dracut(seen: Observed, args: Args, env: Env) -> Answer | Change:
         "-f|--force -q|--quiet -v|--verbose --regenerate-all --kver=", args, operands=True
     )
     release = seen.machine.kernel
-    is_suse = "suse" in seen.machine.os.release.get("ID_LIKE", "")
+    is_suse = "suse" in family(seen.machine)
     usual = f"/boot/initrd-{release}" if is_suse else f"/boot/initramfs-{release}.img"
     image, *releases = given[""] or [usual]
     if {*releases, given.get("kver", release)} != {release} or not image.startswith("/boot/"):

@@ -8,6 +8,7 @@ from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, HandOver, joined, printed, refused
 from e2e_harness.fake_tools.registry import driver_of
 from e2e_harness.machine import kernel
+from e2e_harness.machine.loading import module_name
 from e2e_harness.machine.model import DriverState, Machine
 from e2e_harness.machine.observed import EFI_VARIABLES, SECURE_BOOT, Observed
 from e2e_harness.machine.vendor import vendors
@@ -71,7 +72,7 @@ def modinfo(seen: Observed, args: Args, env: Env) -> Answer:
 
 
 def _module_answer(machine: Machine, name: str, field: str | None) -> Answer:
-    facts = _module_facts(machine, name.replace("-", "_"))
+    facts = _module_facts(machine, module_name(name))
     if facts is None:
         return refused(f"modinfo: ERROR: Module {name} not found.")
     if field:

@@ -2,7 +2,7 @@
 
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, printed, refused
-from e2e_harness.fake_tools.programs.linux.sudo import as_caller
+from e2e_harness.fake_tools.programs.linux.sudo import is_root
 from e2e_harness.machine import software
 from e2e_harness.machine.observed import Observed
 
@@ -20,7 +20,7 @@ def ldconfig(seen: Observed, args: Args, env: Env) -> Answer:
         ]
         return printed(f"{len(rows)} libs found in cache `/etc/ld.so.cache'", *reversed(rows))
     answer = printed(*_by_folder(found)) if "verbose" in given else Answer()
-    if "N" in given or as_caller(seen, env).machine.user.uid == 0:
+    if "N" in given or is_root(seen, env):
         return answer
     error = "ldconfig: Can't create temporary cache file /etc/ld.so.cache~: Permission denied"
     return refused(error)._replace(stdout=answer.stdout)

@@ -18,6 +18,7 @@ _MODPROBE = """
 """
 _NOT_PERMITTED = "Operation not permitted"
 _NEVER_LOADED = ("nouveau", "radeon")  # every distribution has them, and installers unload them
+_NONE = Change(Answer(), {})
 
 
 def modprobe(seen: Observed, args: Args, env: Env) -> Answer | Change:
@@ -81,10 +82,8 @@ def _insert(seen: Observed, word: str, options: set[str], may: bool) -> Change:
     vendor = _vendor_of(machine, name)
     driver, rules = machine.drivers[vendor], loading.rules(seen)
     if not driver.has_module_file or machine.container:
-        folder = f"/lib/modules/{machine.kernel}"
-        return Change(
-            refused(f"modprobe: FATAL: Module {word} not found in directory {folder}"), {}
-        )
+        error = f"Module {word} not found in directory {kernel.modules_folder(machine)}"
+        return Change(refused(f"modprobe: FATAL: {error}"), {})
     if "use-blacklist" in options and name in rules.blacklisted:
         return _NONE
     if "ignore-install" not in options and (command := rules.commands.get(driver.module)):
@@ -93,9 +92,6 @@ def _insert(seen: Observed, word: str, options: set[str], may: bool) -> Change:
         return _not_inserted(name, reason)
     steps = [f"insmod {kernel.module_file(machine, vendor, name)} "] if "verbose" in options else []
     return Change(printed(*steps), loading.loaded(machine, vendor))
-
-
-_NONE = Change(Answer(), {})
 
 
 def _not_inserted(name: str, reason: str) -> Change:
@@ -166,7 +162,7 @@ class _LoadedModules:
 
 
 def _vendor_of(machine: Machine, name: str) -> str:
-    """Whose driver a module belongs to. Of any other module we know too little."""
+    """The vendor whose driver has this module. Asking about any other module is a gap."""
     for vendor in machine.drivers:
         if any(module.name == name for module in loading.modules_of(machine, vendor)):
             return vendor

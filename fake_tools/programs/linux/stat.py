@@ -86,7 +86,7 @@ def _node(seen: Observed, path: str, name: str, layout: str) -> Answer:
 
 def _facts(machine: Machine, node: DeviceNode, name: str) -> dict[str, object]:
     mode = S_IFCHR | node.mode
-    device = node.major << 8 | node.minor & 0xFF | node.minor >> 8 << 20  # makedev(3)
+    device = os.makedev(node.major, node.minor)
     return {
         "%": "%",
         "n": name,

@@ -58,12 +58,11 @@ def sudo(seen: Observed, args: Args, env: Env) -> Answer | Sudo:
 
 
 def _wants_password(seen: Observed, env: Env) -> bool:
-    fault = seen.machine.tool_faults.get("sudo")
-    return bool(fault and fault.kind is ToolFaultKind.NEEDS_PASSWORD) and not is_root(seen, env)
+    return seen.machine.fault_of("sudo") is ToolFaultKind.NEEDS_PASSWORD and not is_root(seen, env)
 
 
 def _split(args: Args) -> tuple[list[str], list[str]]:
-    """sudo's own options, which end at the first word that is none, and the command."""
+    """Split the arguments into sudo's own options and the command that follows them."""
     end = 0
     while end < len(args) and args[end].startswith("-"):
         if args[end] == "--":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from e2e_harness.base.releases import numbers
 from e2e_harness.machine.model import FELL_OFF_THE_BUS, Gpu, Machine
 from e2e_harness.vendors.nvidia import tegra, xids
 from e2e_harness.vendors.nvidia.stack import banner
@@ -39,15 +40,20 @@ _CUDA = {
 
 
 def branch(machine: Machine) -> int:
-    """The 570 of 570.86.15."""
-    digits = re.match(r"\d*", machine.drivers["nvidia"].version)
-    return int(digits[0] or 0) if digits else 0
+    """The first number of the driver's version, such as 570 for 570.86.15."""
+    return numbers(machine.drivers["nvidia"].version)[0]
 
 
 def cuda_version(machine: Machine) -> str:
     if machine.jetson:
         return tegra.cuda_version(machine.jetson)
     return _CUDA[max((first for first in _CUDA if first <= branch(machine)), default=min(_CUDA))]
+
+
+def cuda_version_number(machine: Machine) -> int:
+    """The newest CUDA that the driver supports, as its libraries give it: 12080 is 12.8."""
+    major, minor = numbers(cuda_version(machine))
+    return major * 1000 + minor * 10
 
 
 def log_of_start(machine: Machine) -> Iterator[tuple[str, str]]:

@@ -72,13 +72,13 @@ def board(machine: Machine, found: MonitoredGpu, number: int, count: int) -> Smi
 
 
 def with_unit(name: str, text: str) -> str:
-    """As the report shows it, where a missing value has no brackets."""
+    """A value as `nvidia-smi -q` shows it: with its unit, or without brackets if it is missing."""
     unit = "C" if name.startswith("temperature.") else _unit(name)
     return f"{text} {unit}" if unit and text[-1].isdigit() else text.strip("[]")
 
 
 def _with_faults(faults: Mapping[str, str], values: Values) -> Values:
-    """A function that `libraries:` makes fail takes its values from nvidia-smi too."""
+    """Replace the values whose NVML function has a fault, since nvidia-smi calls it too."""
     for function, error in faults.items():
         globs = _values_from(function)
         taken = [name for name in values if any(fnmatchcase(name, glob) for glob in globs)]

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.model import Gpu, Machine, PciAddress
 from e2e_harness.machine.processors import Processor, processors
 
 
@@ -13,7 +13,7 @@ class NvLinks(NamedTuple):
     version: int = 0  # as nvmlNvlinkVersion_t counts
 
 
-# Of a board on a baseboard, by architecture. Every link leads to an NVSwitch.
+# By architecture, the links of a GPU that sits on a baseboard. Each leads to an NVSwitch.
 _NVLINKS = {
     "Volta": NvLinks(6, 25781, 2),
     "Ampere": NvLinks(12, 25000, 4),
@@ -21,6 +21,7 @@ _NVLINKS = {
     "Blackwell": NvLinks(18, 53125, 7),
 }
 _NOT_ON_BASEBOARD = re.compile(r"(?i)PCIe|NVL$|A30|GH200")  # in the name of a board with HBM
+_BUS_ID = re.compile(r"(?i)(?:([0-9a-f]+):)?([0-9a-f]+):([0-9a-f]+)(?:\.([0-7]))?")
 _SWITCH = 2  # of nvmlIntNvLinkDeviceType_t
 
 
@@ -49,6 +50,12 @@ def links_between(one: Gpu, other: Gpu) -> int:
 def pcie_path(one: Gpu, other: Gpu) -> str:
     """What lies between two GPUs on PCIe, as `nvidia-smi topo -m` abbreviates it."""
     return "PHB" if one.numa_node == other.numa_node else "SYS"
+
+
+def parse_bus_id(text: str) -> PciAddress | None:
+    """Read a PCI address as NVML and libcuda do, where the domain and the function are optional."""
+    found = _BUS_ID.fullmatch(text)
+    return PciAddress(*(int(part, 16) for part in found.groups("0"))) if found else None
 
 
 def nearest_cpu(machine: Machine, gpu: Gpu) -> Processor:

@@ -41,7 +41,7 @@ class _Item(NamedTuple):
 
     @property
     def repeats(self) -> str:
-        """The element of each repeat, or nothing."""
+        """If the item stands for a list, the XML tag of each member. Otherwise it is empty."""
         return self.value.removeprefix("each ") if self.value.startswith("each ") else ""
 
 
@@ -54,7 +54,7 @@ class _Scope(NamedTuple):
 
 
 def text(machine: Machine, boards: list[SmiBoard], count: int, sections: str | None) -> str:
-    """`sections` is the value of -d."""
+    """The report as text. `sections` is the value of -d, which chooses parts of it."""
     wanted = set(sections.upper().split(",")) if sections is not None else set()
     if not wanted <= {item.section for item in _outline(branch(machine)) if item.section}:
         raise NotUnderstood

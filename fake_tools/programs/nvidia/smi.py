@@ -69,7 +69,7 @@ def nvidia_smi(seen: Observed, args: Args, env: Env) -> Answer | Loop:
     boards = _chosen(everything, given.pop("id", None))
     lost = [board for board in boards if board.gpu.state is GpuState.LOST]
     well = [board for board in boards if board not in lost]
-    # First, so that what is not understood is refused on a broken machine too.
+    # The answer is worked out first, so that an unknown form is a gap on a broken machine too.
     if monitor:
         outcome = subcommands.monitor(monitor, well, given)
     else:
@@ -104,7 +104,7 @@ def _after_loss(machine: Machine, lost: list[SmiBoard], rest: Answer | Loop) -> 
 
 
 def _help(machine: Machine, given: dict[str, Any]) -> Answer:
-    """Only what programs read: the version, and the names of the options and the fields."""
+    """The parts of the help that programs read: the version, and the options' and fields' names."""
     if "help" in given:
         title = f"NVIDIA System Management Interface -- v{machine.drivers['nvidia'].version}"
         return printed(title, "", *(f"    {option}" for option in option_names(_OPTIONS)))

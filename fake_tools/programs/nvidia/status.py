@@ -64,9 +64,8 @@ _OF_OPEN_ERROR = {
 
 
 def driver_fault(seen: Observed) -> ToolFaultKind | None:
-    """The kind of nvidia-smi's fault. That is how a description says that the driver is unwell."""
-    fault = seen.machine.tool_faults.get(SMI)
-    return fault.kind if fault else None
+    """The driver's fault, which a description gives as a fault of nvidia-smi."""
+    return seen.machine.fault_of(SMI)
 
 
 def planted_start_status(machine: Machine) -> NvmlStatus:

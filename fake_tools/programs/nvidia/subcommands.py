@@ -17,7 +17,7 @@ _APP_FIELDS = {
     "gpu_bus_id": "pci.bus_id",
     "timestamp": "timestamp",
 }
-# What each query but --query-gpu has beside those: a field's unit, then its names.
+# The other fields of each query except --query-gpu: a field's unit, then its names.
 _OWN_FIELDS = {
     "compute-apps": [
         ("", "pid"),
@@ -123,7 +123,7 @@ def _link(one: Gpu, other: Gpu) -> str:
 
 
 def monitor(command: str, boards: list[SmiBoard], given: dict[str, str]) -> Answer | Loop:
-    """With a count, all the samples come at once."""
+    """Answer `dmon` or `pmon`. With a count, all the samples are printed at once."""
     rows = _device if command == "dmon" else _processes
     head, sample = lines(MONITORS[command]), lines(row for board in boards for row in rows(board))
     if "count" not in given:

@@ -4,6 +4,7 @@ import re
 
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, Sudo, printed
+from e2e_harness.fake_tools.programs.nvidia.driver import branch
 from e2e_harness.machine import repository, software
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.pci import PciDevice
@@ -21,9 +22,9 @@ def ubuntu_drivers(seen: Observed, args: Args, env: Env) -> Answer | Sudo:
     devices = [device for device in ours if device.pci_class >> 8 == _DISPLAY_CLASS]
     offers = filter(None, repository.offers(machine).values()) if devices else ()
     names = [offer.name for offer in offers if offer.builds and offer.vendor == VENDOR.name]
-    branch = f"nvidia-driver-{machine.drivers[VENDOR.name].version.partition('.')[0]}"
+    usual = f"nvidia-driver-{branch(machine)}"
     flavour = "-open" if stack.needs_open_modules(machine) else ""
-    best = branch + flavour
+    best = usual + flavour
     if command == "devices":
         return printed(*(row for each in devices[:1] for row in _device(each, names, best)))
     if command == "list":
@@ -32,7 +33,7 @@ def ubuntu_drivers(seen: Observed, args: Args, env: Env) -> Answer | Sudo:
         return printed(*map("{}, (kernel modules provided by {})".format, names, modules))
     if command not in ("install", "autoinstall") or len(chosen) > 1:
         raise NotUnderstood
-    name = branch + "-server" * ("gpgpu" in given) + flavour
+    name = usual + "-server" * ("gpgpu" in given) + flavour
     if chosen:
         name = "nvidia-driver-" + re.sub(r"^nvidia(:|-driver-)", "", chosen[0])
     if devices and name not in names:

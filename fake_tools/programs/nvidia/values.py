@@ -14,6 +14,7 @@ from e2e_harness.fake_tools.programs.nvidia.status import SMI, NvmlStatus
 from e2e_harness.machine.gpu import MIB
 from e2e_harness.machine.model import Gpu, GpuState, Machine, MigSlice
 from e2e_harness.machine.observed import MonitoredGpu
+from e2e_harness.machine.pci_config import LINK_SPEEDS
 from e2e_harness.machine.sensors import IDLE_CLOCK, readings
 from e2e_harness.vendors.nvidia import xids
 from e2e_harness.vendors.nvidia.smi_fields import expand, nvidia_fields
@@ -28,7 +29,6 @@ _HOTTEST_MEMORY = 95
 _FIRST_IRQ = 100
 # The CUDA cores in a multiprocessor, by compute capability. The later ones all have 128.
 _CORES = {"6.0": 64, "7.0": 64, "7.2": 64, "7.5": 64, "8.0": 64}
-_PCIE_SPEEDS = {1: 2500, 2: 5000, 3: 8000, 4: 16000, 5: 32000, 6: 64000}  # MT/s, by generation
 _VGPU_BRANDS = {  # by the letter that ends a vGPU's name
     "A": "NVIDIA Virtual Applications",
     "B": "NVIDIA Virtual PC",
@@ -40,7 +40,7 @@ _KEPT_FROM_GUESTS = [
     *("power", "enforced", "temperature", "fan", "fans", "clocks", "clocks_event_reasons"),
     *("serial", "inforom", "remapped_rows", "pcie"),
 ]
-# All that a Jetson's driver gives, but for the UUID.
+# A Jetson's driver gives only these values and the UUID.
 _OF_A_JETSON = ("index", "name", "brand", "architecture", "compute_cap", "driver_version")
 
 _Known = dict[str, int | str | None]  # None: this board has no such thing
@@ -167,7 +167,7 @@ def _bus(gpu: Gpu) -> _Known:
         "pci.subClass": model.pci_class & 0xFF,
         "pci.device_id": model.device_id << 16 | model.vendor_id,
         "pci.sub_device_id": model.subsystem_id << 16 | model.subsystem_vendor_id,
-        "pcie.speed": _PCIE_SPEEDS.get(model.pcie_generation),
+        "pcie.speed": int(float(LINK_SPEEDS[model.pcie_generation]) * 1000),  # MT/s
         **_each("pcie.link.gen.{current,gpucurrent,max,gpumax,hostmax}", model.pcie_generation),
         **_each("pcie.{replays,replay_rollovers,tx,rx}", 0),
     }
@@ -222,7 +222,7 @@ def _readings(found: MonitoredGpu) -> _Known:
 
 
 def _health(machine: Machine, gpu: Gpu) -> _Known:
-    """What the GPU's Xids have left behind."""
+    """The error counts and the flags that the GPU's Xids have set."""
     effects = [xids.effect_of(code) for code in xids.reported_by(machine, gpu)]
     errors, rows = sum(e.ecc_errors for e in effects), sum(e.remapped_rows for e in effects)
     return {
@@ -236,13 +236,13 @@ def _health(machine: Machine, gpu: Gpu) -> _Known:
 
 
 def used_by(gpu: Gpu, piece: MigSlice) -> int:
-    """What the GPU has in use is shared among its GPU instances by size, in whole MiB."""
+    """The memory that a MIG device uses: its share, by size, of what the whole GPU uses."""
     whole = sum(each.vram for each in gpu.mig if each.compute_instance == 0)
     return min(gpu.vram_used, whole) * piece.vram // whole // MIB * MIB
 
 
 def _bar1(vram: int) -> int:
-    """The window onto this much memory: the next power of two."""
+    """The size of the PCI range that maps this much memory, which is the next power of two."""
     return 1 << max(vram - 1, 0).bit_length()
 
 

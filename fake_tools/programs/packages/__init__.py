@@ -1,1 +1,1 @@
-"""Package managers and DKMS. `transaction` decides what happens, and each tool words it."""
+"""Package managers and DKMS. `transaction` decides what happens, and each tool reports it."""

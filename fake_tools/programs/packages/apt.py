@@ -57,21 +57,18 @@ def apt(seen: Observed, args: Args, env: Env) -> Reply:
         outcome: Reply = apt_queries.listing(seen.machine, words, "installed" in given)
     elif command in ("show", "policy", "search"):
         outcome = apt_queries.apt_cache(seen, given[""], env)
+    elif command == "update":
+        outcome = _update(seen, given, env)
+        if not outcome.exit:
+            ending = _aloud(given, [*READING[1:], _upgradable(seen.machine)])
+            outcome = joined([outcome, Answer(ending)])
     else:
         outcome = _respond(seen, given, env)
-        if (
-            command == "update"
-            and isinstance(outcome, Answer)
-            and outcome.stdout
-            and not outcome.exit
-        ):
-            ending = printed(*READING[1:], _upgradable(seen.machine))
-            outcome = outcome if "silent" in given else joined([outcome, ending])
     return preceded(Answer("", _UNSTABLE), outcome)
 
 
 def add_apt_repository(seen: Observed, args: Args, env: Env) -> Reply:
-    """Every repository is there already, so this only refreshes the lists."""
+    """Only refresh the lists, since a simulated machine already has every repository."""
     given = parse("-y|--yes -u|--update -n|--no-update -r|--remove", args, operands=True)
     if not is_root(seen, env):
         return Answer("Error: must run as root\n", "", 1)
@@ -134,7 +131,7 @@ def _update(seen: Observed, given: dict[str, Any], env: Env) -> Answer:
     index = f"{SOURCE} {suite(machine)} InRelease"
     if not conditions.is_offline(machine):
         return Answer(_aloud(given, [f"Hit:1 {index}"]) + reading)
-    # A failure that may pass is only a warning, so scripts go on with their old lists.
+    # apt only warns of a temporary failure, so scripts go on with their old lists.
     is_strict = "any" in (given.get("error-on"), given.get("apt::update::error-mode"))
     errors = [
         f"Failed to fetch {SOURCE}/dists/{suite(machine)}/InRelease  {_NO_ADDRESS}",
@@ -238,7 +235,7 @@ def _summary(plan: Transaction, command: str, given: dict[str, Any]) -> list[str
     rows += _listed("packages will be upgraded", newer)
     counts = f"{len(newer)} upgraded, {len(new)} newly installed, "
     counts += f"{len(again)} reinstalled, " if again else ""
-    stale = _stale(plan.shelf) - old.keys() - plan.removing.keys()
+    stale = set(plan.shelf.outdated) - old.keys() - plan.removing.keys()
     rows.append(f"{counts}{len(plan.removing)} to remove and {len(stale)} not upgraded.")
     if plan and "simulate" not in given:
         rows += [f"Need to get {len(plan.downloads) * PACKAGE_KIB} kB of archives."] if old else []
@@ -279,7 +276,7 @@ def _carry_out(plan: Transaction, given: dict[str, Any]) -> Answer | Change:
     files = [
         f"{SOURCE} {suite(machine)}/main {arch} {o.name} {arch} {o.version}" for o in plan.downloads
     ]
-    if files and conditions.is_offline(machine):
+    if plan.cannot_download:
         tries = [f"Err:{n} {file}\n  {_NO_ADDRESS}" for n, file in enumerate(files, 1)]
         urls = [f"{SOURCE}/pool/{o.name}_{o.version}_{arch}.deb" for o in plan.downloads]
         errors = [f"E: Failed to fetch {url}  {_NO_ADDRESS}" for url in urls]
@@ -296,14 +293,8 @@ def _carry_out(plan: Transaction, given: dict[str, Any]) -> Answer | Change:
     return conditions.changed(answer, machine, after)
 
 
-def _stale(shelf: Shelf) -> set[str]:
-    return {
-        n for n, package in shelf.installed.items() if shelf.offered[n].version != package.version
-    }
-
-
 def _upgradable(machine: Machine) -> str:
-    if count := len(_stale(Shelf(machine))):
+    if count := len(Shelf(machine).outdated):
         packages, them = ("package", "it") if count == 1 else ("packages", "them")
         return f"{count} {packages} can be upgraded. Run 'apt list --upgradable' to see {them}."
     return "All packages are up to date."

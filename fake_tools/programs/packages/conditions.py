@@ -1,4 +1,4 @@
-"""What every package tool meets: who calls it, the lock, the network, and the next machine."""
+"""What all package tools share: the lock, the network, and how they change the machine."""
 
 from collections.abc import Iterable
 
@@ -22,8 +22,12 @@ def is_offline(machine: Machine) -> bool:
 
 
 def _has_fault(machine: Machine, kind: ToolFaultKind) -> bool:
-    faults = machine.tool_faults
-    return any(faults[tool].kind is kind for tool in PACKAGE_MANAGERS if tool in faults)
+    return kind in map(machine.fault_of, PACKAGE_MANAGERS)
+
+
+def cannot_fetch(machine: Machine, url: str) -> bool:
+    """Whether the machine is offline, or `urls` gives this address an error's status."""
+    return is_offline(machine) or (url in machine.urls and machine.urls[url].status >= 400)
 
 
 def unreadable(machine: Machine, words: Iterable[str]) -> str | None:
@@ -33,20 +37,23 @@ def unreadable(machine: Machine, words: Iterable[str]) -> str | None:
         if not is_url(word):
             if callers_file(word) in {None, b"", *error_pages}:
                 return word
-        elif is_offline(machine) or (word in machine.urls and machine.urls[word].status >= 400):
+        elif cannot_fetch(machine, word):
             return word
     return None
 
 
 def changed(answer: Answer, before: Machine, after: Machine) -> Answer | Change:
-    """The answer, with only the entries that differ, so that it undoes nobody else's change."""
+    """Give the answer, and turn the machine `before` into `after`.
+
+    The change holds only the entries that differ, so it never undoes another program's change.
+    """
     from e2e_harness.machine.description.dump import describe
 
     old, new = describe(before), describe(after)
     then = {key: _difference(old.get(key), new.get(key)) for key in old | new}
     then = {key: value for key, value in then.items() if old.get(key) != new.get(key)}
     for vendor, driver in after.drivers.items():
-        if before.drivers[vendor].signed and not driver.signed:  # which a description leaves unsaid
+        if before.drivers[vendor].signed and not driver.signed:  # `describe` omits a false one
             then["driver"] = {vendor: new["driver"][vendor] | {"signed": False}}
     return Change(answer, then) if then else answer
 

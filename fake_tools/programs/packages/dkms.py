@@ -86,7 +86,7 @@ def follow_packages(
 
 
 def _post_install(machine: Machine, vendor: str, version: str) -> tuple[BuildState, Answer]:
-    """To lack the headers is no error here, which is how an install succeeds with no driver."""
+    """Run a driver package's script. Without headers it skips the build, and still succeeds."""
     kernel = machine.kernel
     rows = [f"Loading new {machine.drivers[vendor].module}-{version} DKMS files..."]
     rows.append(f"Building for {kernel}")
@@ -127,8 +127,8 @@ def _act(
 
 
 def _compile(machine: Machine, vendor: str, version: str) -> Answer | None:
-    """Returns the failure, if there is one."""
-    kernel, fault = machine.kernel, machine.tool_faults.get("dkms")
+    """Try to build the module, and return DKMS's error if that fails."""
+    kernel = machine.kernel
     if not software.has_headers(machine):
         return refused(
             f"Error! Your kernel headers for kernel {kernel} cannot be found at "
@@ -136,7 +136,7 @@ def _compile(machine: Machine, vendor: str, version: str) -> Answer | None:
             f"Please install the linux-headers-{kernel} package or use the --kernelsourcedir "
             "option to tell DKMS where it's located.",
         )
-    if fault and fault.kind is ToolFaultKind.BUILD_FAILS:
+    if machine.fault_of("dkms") is ToolFaultKind.BUILD_FAILS:
         log = f"/var/lib/dkms/{machine.drivers[vendor].module}/{version}/build/make.log"
         return refused(
             f"Error! Bad return status for module build on kernel: {kernel} ({machine.arch})",
@@ -180,7 +180,7 @@ def _builds(machine: Machine) -> dict[str, Build]:
 
 
 def _with_build(machine: Machine, vendor: str, build: Build) -> Machine:
-    """A loaded module stays as it is. Any other is now installed and not loaded, or is gone."""
+    """Record what DKMS has of a module. The driver's state follows, unless it is loaded."""
     driver, stack = machine.drivers[vendor], stacks(machine)[vendor]
     if not (driver.loaded or machine.wsl or machine.container):
         state = driver.state

@@ -111,13 +111,11 @@ def _tdnf_transact(plan: Transaction, given: dict[str, Any]) -> Reply:
     for title, offers in (("Installing:", plan.installing), ("Removing:", plan.removing)):
         rows += ["", title] if offers else []
         rows += [f"{o.name:<30} {machine.arch:<12} {o.version}" for o in offers.values()]
-    after, scripts = plan.commit()
     steps = ["Testing transaction", "Running transaction"]
     steps += [f"Installing/Updating: {full_name(machine, o)}" for o in plan.installing.values()]
     steps += [f"Removing: {full_name(machine, offer)}" for offer in plan.removing.values()]
-    said = joined([printed(*steps), *scripts.values()])
-    done = conditions.changed(said._replace(exit=0), machine, after)
-    if plan.downloads and conditions.is_offline(machine):
+    done = plan.commit_and_print(*steps)
+    if plan.cannot_download:
         done = _tdnf_error(1207)
     return preceded(printed(*rows), _confirmed(given, done, _tdnf_error(1032)))
 
@@ -137,10 +135,8 @@ def _query(
     if command == "repolist":
         return printed(f"{'repo id':<42}repo name", f"{'baseos':<42}BaseOS")
     if command == "check-update":
-        rows = [
-            _row(machine, o.name, o.version, "baseos")
-            for o in _plan(machine, "update", []).downloads
-        ]
+        newer = _plan(machine, "update", []).downloads
+        rows = [_row(machine, offer.name, offer.version, "baseos") for offer in newer]
         return Answer(lines(rows), "", 100 if rows else 0)
     if command == "search" and words:
         found = [offer for word in words for offer in shelf.search(word)]
@@ -170,10 +166,9 @@ def _row(machine: Machine, name: str, version: str, repository: str) -> str:
 
 
 def _configure(machine: Machine, given: dict[str, Any]) -> Answer:
-    """Every repository is there already, so adding one changes nothing."""
+    """Answer config-manager. It changes nothing, since the machine already has every repository."""
     if url := given.get("add-repo"):
-        is_refused = url in machine.urls and machine.urls[url].status >= 400
-        if is_refused or conditions.is_offline(machine):
+        if conditions.cannot_fetch(machine, url):
             return Answer(f"Adding repo from: {url}\n", "Error: Configuration of repo failed\n", 1)
         return printed(f"Adding repo from: {url}")
     if given.keys() & {"set-enabled", "set-disabled", "save"}:
@@ -182,7 +177,7 @@ def _configure(machine: Machine, given: dict[str, Any]) -> Answer:
 
 
 def _module(machine: Machine, words: list[str], given: dict[str, Any]) -> Reply:
-    """A module stream stands for the package of the module's name."""
+    """Answer `dnf module`, which treats NAME:STREAM as the package NAME."""
     action, *streams = words or [""]
     names = [stream.partition(":")[0] for stream in streams]
     if not names or any(stream.partition(":")[2][:1].isdigit() for stream in streams):
@@ -198,7 +193,7 @@ def _module(machine: Machine, words: list[str], given: dict[str, Any]) -> Reply:
 def _plan(machine: Machine, command: str, words: list[str]) -> Transaction:
     plan = Transaction(machine)
     if command in _REMOVALS:
-        plan.drop(name for word in words for name in plan.shelf.installed_as(word) or [word])
+        plan.drop_matching(words)
         plan.drop_unneeded()
     elif command in _UPGRADES and not words:
         plan.upgrade()
@@ -261,7 +256,7 @@ def _confirmed(given: dict[str, Any], done: Answer | Change, aborted: Answer) ->
 def _carry_out(plan: Transaction) -> Answer | Change:
     """A script that fails is only a warning, so a failed DKMS build leaves the exit status 0."""
     machine = plan.machine
-    if plan.downloads and conditions.is_offline(machine):
+    if plan.cannot_download:
         errors = lines(["Error: Error downloading packages:", f"  {_NO_ADDRESS}"])
         return Answer("Downloading Packages:\n", errors, 1)
     after, scripts = plan.commit()

@@ -15,6 +15,7 @@ from e2e_harness.fake_tools.outcomes import (
     printed,
     refused,
 )
+from e2e_harness.fake_tools.programs.layout import column_widths
 from e2e_harness.fake_tools.programs.packages import dpkg_changes
 from e2e_harness.machine import software
 from e2e_harness.machine.model import Machine
@@ -82,7 +83,7 @@ def _query(machine: Machine, given: dict[str, Any]) -> Answer:
 
 
 def _matching(machine: Machine, patterns: list[str]) -> tuple[list[Package], list[str]]:
-    """The packages that match any pattern, or all; and the patterns that match none."""
+    """Return the packages that match (all, if there is no pattern), and the unmatched patterns."""
     everything = software.packages(machine)
     suffix = f":{machine.debian_arch}"
     hits = {
@@ -120,10 +121,7 @@ def _table(machine: Machine, packages: list[Package]) -> str:
     if not packages:
         return ""
     rows = [(p.name, p.version, machine.debian_arch, p.summary) for p in packages]
-    widths = [
-        max(least, *map(len, column))
-        for least, column in zip(_COLUMNS.values(), zip(*rows, strict=True), strict=True)
-    ]
+    widths = list(map(max, _COLUMNS.values(), column_widths(rows)))
 
     def row(state: str, *cells: str) -> str:
         return " ".join([state, *map(str.ljust, cells, widths)]).rstrip()

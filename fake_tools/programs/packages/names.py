@@ -49,11 +49,12 @@ class Shelf:
 
     @cached_property
     def offers(self) -> dict[str, Offer | None]:
-        """What is installed counts as the newest, unless `available` has another version."""
+        """Every known package. One that is installed is up to date, unless `available` differs."""
         known = software.implied_packages(self.machine) | self.installed
-        found = {n: Offer(n, p.version, p.summary) for n, p in known.items()} | repository.offers(
-            self.machine
-        )
+        found: dict[str, Offer | None] = {
+            n: Offer(n, p.version, p.summary) for n, p in known.items()
+        }
+        found |= repository.offers(self.machine)
         for name, package in self.installed.items():
             if not self.machine.available.get(name):
                 offer = found[name] or Offer(name, package.version, package.summary)
@@ -64,8 +65,16 @@ class Shelf:
     def offered(self) -> dict[str, Offer]:
         return {name: offer for name, offer in sorted(self.offers.items()) if offer}
 
+    @property
+    def outdated(self) -> list[str]:
+        """The installed packages of which another version is on offer."""
+        return [n for n, has in self.installed.items() if self.offered[n].version != has.version]
+
     def find(self, word: str) -> Offer | None:
-        """None if no repository has it. Raises NotUnderstood if we cannot know."""
+        """The package that a word names, or None if no repository has it.
+
+        Raises NotUnderstood if the machine's description does not say.
+        """
         if is_archive(word):
             return self._in_archive(word)
         plain = word.removesuffix(f":{self.machine.debian_arch}")
@@ -92,7 +101,7 @@ class Shelf:
         return [o.name for o in held if matching([o.name, *self._labels(o, pattern)], [pattern])]
 
     def search(self, word: str) -> list[Offer]:
-        """The offers with `word` in their names. To find none is a gap, unless `available` says."""
+        """The offers with `word` in their names. If no known package has it, that is a gap."""
         glob = word if "*" in word else f"*{word}*"
         names = matching(self.offers, [glob])
         if not names:
@@ -100,7 +109,7 @@ class Shelf:
         return [self.offered[name] for name in names if name in self.offered]
 
     def _labels(self, offer: Offer, word: str) -> list[str]:
-        """The ways to ask for this very version."""
+        """The spellings of the offer's name with its version, such as `dkms=3.0.11-1`."""
         if not word.startswith((f"{offer.name}=", f"{offer.name}-")):
             return []
         if self.machine.os.packaging != "rpm":

@@ -1,4 +1,4 @@
-"""pacman."""
+"""pacman, the package manager of Arch Linux."""
 
 from typing import Any
 
@@ -137,20 +137,16 @@ def _confirmed(plan: Transaction, is_sure: bool) -> Reply:
 
 def _carry_out(plan: Transaction) -> Answer | Change:
     """DKMS runs in a hook, whose failure leaves the exit status 0."""
-    machine = plan.machine
     rows = [":: Retrieving packages..."] if plan.downloads else []
-    if plan.downloads and conditions.is_offline(machine):
+    if plan.cannot_download:
         errors = [f"error: failed retrieving file '{o.name}' {_NO_ADDRESS}" for o in plan.downloads]
         errors.append("error: failed to commit transaction (download library error)")
         return Answer(
             lines([*rows, "Errors occurred, no packages were upgraded."]), lines(errors), 1
         )
-    after, scripts = plan.commit()
     rows.append(":: Processing package changes...")
     rows += [f"removing {name}..." for name in plan.removing]
     for name, offer in plan.installing.items():
         verbs = {None: "installing", offer.version: "reinstalling"}
         rows.append(f"{verbs.get(plan.old_version(name), 'upgrading')} {name}...")
-    rows += [":: Running post-transaction hooks..."] if scripts else []
-    answer = joined([printed(*rows), *scripts.values()])
-    return conditions.changed(answer._replace(exit=0), machine, after)
+    return plan.commit_and_print(*rows, heading=":: Running post-transaction hooks...")

@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
-from e2e_harness.fake_tools.outcomes import Answer, Blocked, Reply, joined, lines, printed, refused
+from e2e_harness.fake_tools.outcomes import Answer, Blocked, Reply, lines, printed, refused
 from e2e_harness.fake_tools.programs.linux.sudo import is_root
 from e2e_harness.fake_tools.programs.packages import conditions
 from e2e_harness.fake_tools.programs.packages.names import is_archive
 from e2e_harness.fake_tools.programs.packages.transaction import Transaction
-from e2e_harness.machine import software
+from e2e_harness.machine import repository, software
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.repository import Offer
@@ -83,9 +83,7 @@ def _install(machine: Machine, given: dict[str, Any]) -> Reply:
         *(f"{n}-{o.version}" for n, o in plan.installing.items()),
     ]
     rows = [f"{step:<38}{'#' * 40}" for step in steps] if "hash" in given else []
-    after, scripts = plan.commit()
-    said = joined([printed(*rows), *scripts.values()])
-    return conditions.changed(said._replace(exit=0), machine, after)
+    return plan.commit_and_print(*rows)
 
 
 def _erase(machine: Machine, names: list[str]) -> Reply:
@@ -156,7 +154,7 @@ def _formatted(tags: dict[str, str], layout: str) -> str:
 def _macro(machine: Machine, expression: str) -> str:
     release = machine.os.release
     macros = {"_arch": machine.arch, "_libdir": software.library_folder(machine)}
-    if "rhel" in f"{release.get('ID')} {release.get('ID_LIKE')}":
+    if "rhel" in repository.family(machine):
         macros["rhel"] = release.get("VERSION_ID", "").partition(".")[0]
     elif expression in ("%rhel", "%{rhel}", "%{?rhel}"):  # an unknown macro stays, or vanishes
         return "" if "?" in expression else expression

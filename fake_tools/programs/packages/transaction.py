@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from e2e_harness.fake_tools.options import NotUnderstood
-from e2e_harness.fake_tools.outcomes import Answer
-from e2e_harness.fake_tools.programs.packages import dkms
+from e2e_harness.fake_tools.outcomes import Answer, Change, joined, printed
+from e2e_harness.fake_tools.programs.packages import conditions, dkms
 from e2e_harness.fake_tools.programs.packages.names import Shelf, is_archive
 from e2e_harness.machine import software
 from e2e_harness.machine.model import Machine
@@ -35,6 +35,10 @@ class Transaction:
     def downloads(self) -> list[Offer]:
         return [offer for name, offer in self.installing.items() if name not in self.local]
 
+    @property
+    def cannot_download(self) -> bool:
+        return bool(self.downloads) and conditions.is_offline(self.machine)
+
     def old_version(self, name: str) -> str | None:
         return self.shelf.installed[name].version if name in self.shelf.installed else None
 
@@ -52,10 +56,9 @@ class Transaction:
                 self._add(offer, ())
 
     def upgrade(self) -> None:
-        for name, package in self.shelf.installed.items():
-            offer = self.shelf.offered[name]
-            if offer.version != package.version and self.machine.package_marks.get(name) != "hold":
-                self._add(offer, ())
+        for name in self.shelf.outdated:
+            if self.machine.package_marks.get(name) != "hold":
+                self._add(self.shelf.offered[name], ())
 
     def drop(self, names: Iterable[str]) -> None:
         """Remove these, and all that need them."""
@@ -65,6 +68,10 @@ class Transaction:
                 self._drop(name, ())
             else:
                 self.missing.append(name)
+
+    def drop_matching(self, patterns: Iterable[str]) -> None:
+        """Like `drop`, but each may also be a glob, or a name with its version."""
+        self.drop(name for each in patterns for name in self.shelf.installed_as(each) or [each])
 
     def unneeded(self) -> list[str]:
         """The packages that came with others, and that nothing will need afterwards."""
@@ -81,7 +88,7 @@ class Transaction:
             self._drop(name, ())
 
     def commit(self) -> tuple[Machine, dict[str, Answer]]:
-        """The next machine, and what the script of each package that ran DKMS said."""
+        """Return the changed machine, and the output of each package whose script ran DKMS."""
         before = self.machine
         wanted = {n: p.version for n, p in self.shelf.installed.items() if n not in self.removing}
         wanted |= {name: offer.version for name, offer in self.installing.items()}
@@ -103,6 +110,17 @@ class Transaction:
                 raise NotUnderstood(f"{doubt}\n")
         after, scripts = dkms.follow_packages(after, self.installing, self.removing)
         return _without_what_went(before, _with_exactly(after, wanted)), scripts
+
+    def commit_and_print(self, *rows: str, heading: str = "") -> Answer | Change:
+        """Commit, print the rows, and then any scripts' output under the heading.
+
+        The exit status is 0 even if a script failed.
+        """
+        after, scripts = self.commit()
+        if heading and scripts:
+            rows = (*rows, heading)
+        said = joined([printed(*rows), *scripts.values()])
+        return conditions.changed(said._replace(exit=0), self.machine, after)
 
     def _add(self, offer: Offer, above: tuple[str, ...]) -> None:
         for name in offer.needs:
@@ -128,7 +146,7 @@ class Transaction:
 
 
 def _with_exactly(machine: Machine, wanted: dict[str, str]) -> Machine:
-    """Spell out in `packages` wherever the rest of the description implies other packages."""
+    """Leave just the `wanted` packages installed, whatever the rest of the description implies."""
     while (has := software.packages(machine)).keys() != wanted.keys():
         said = {name: wanted.get(name) for name in sorted(has.keys() ^ wanted.keys())}
         machine = replace(machine, packages=machine.packages | said)

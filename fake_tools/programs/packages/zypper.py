@@ -14,6 +14,7 @@ from e2e_harness.fake_tools.outcomes import (
     printed,
     refused,
 )
+from e2e_harness.fake_tools.programs.layout import column_widths
 from e2e_harness.fake_tools.programs.linux.sudo import is_root
 from e2e_harness.fake_tools.programs.packages import conditions
 from e2e_harness.fake_tools.programs.packages.conditions import LOCK_HOLDER, MIRROR
@@ -99,7 +100,7 @@ def _search(shelf: Shelf, words: list[str], installed_only: bool) -> Answer:
         table.append(
             (state * (name in shelf.installed), name, shelf.offered[name].summary, "package")
         )
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    widths = column_widths(table)
     head, *rows = (" | ".join(map(str.ljust, row, widths)).rstrip() for row in table)
     return printed(*_LOADING, "", head, "-+-".join("-" * width for width in widths), *rows)
 
@@ -109,7 +110,7 @@ def _transact(machine: Machine, command: str, words: list[str], given: dict[str,
         return refused(f"Problem with the RPM file specified as '{file}', skipping.", exit=3)
     plan = Transaction(machine)
     if command == "remove":
-        plan.drop(name for word in words for name in plan.shelf.installed_as(word) or [word])
+        plan.drop_matching(words)
         if "clean-deps" in given:
             plan.drop_unneeded()
     elif command == "install" and words:
@@ -125,8 +126,10 @@ def _transact(machine: Machine, command: str, words: list[str], given: dict[str,
         return Answer(lines(rows), errors, _NO_PROVIDER)
     rows.append("Resolving package dependencies...")
     rows += [f"Problem: nothing provides {need} needed by {name}" for name, need in plan.unmet]
-    if plan.unmet or not plan:
-        return Answer(lines(rows), "", 4) if plan.unmet else printed(*rows, "Nothing to do.")
+    if plan.unmet:
+        return Answer(lines(rows), "", 4)
+    if not plan:
+        return printed(*rows, "Nothing to do.")
     asked = Answer(lines([*rows, *_summary(plan)]) + _PROMPT)
     if "yes" in given:
         return preceded(joined([asked, printed("y")]), _carry_out(plan))
@@ -153,7 +156,7 @@ def _summary(plan: Transaction) -> list[str]:
 
 def _carry_out(plan: Transaction) -> Answer | Change:
     machine = plan.machine
-    if plan.downloads and conditions.is_offline(machine):
+    if plan.cannot_download:
         problem = "Problem occurred during or after installation or removal of packages:"
         return refused(_NO_ADDRESS, problem, "Installation has been aborted as directed.", exit=8)
     after, scripts = plan.commit()

@@ -1,7 +1,7 @@
 """powershell.exe, as WSL programs use it: to ask WMI about the adapters, the CPU and the memory.
 
 It runs the small part of the language in which such questions are put. A script that uses
-anything more is not understood; none is answered on the strength of a word that it contains.
+anything more is a gap: no answer is guessed from a word in it.
 """
 
 import json
@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood
 from e2e_harness.fake_tools.outcomes import Answer
+from e2e_harness.fake_tools.programs.layout import column_widths
 from e2e_harness.fake_tools.programs.windows.system import Instance, instances, pick, said, variable
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed
@@ -167,7 +168,7 @@ def _selected(values: list[Value], option: str | None, names: str | None) -> lis
 
 
 def _json(values: list[Value], *, compress: bool) -> str:
-    """One object comes bare, not in a list: a trap for programs tested on two GPUs."""
+    """As PowerShell does, print a single object without a list around it."""
     value = values[0] if len(values) == 1 else values
     if compress:
         text = json.dumps(value, separators=(",", ":"))
@@ -188,7 +189,7 @@ def _printed(values: list[Value]) -> list[str]:
         return ["", "", *(row for block in blocks for row in block), "", ""]
     rows = [names, ["-" * len(name) for name in names]]
     rows += [[str(pick(each, name)[1]) for name in names] for each in objects]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = column_widths(rows)
     sides = [">" if isinstance(value, int) else "<" for value in objects[0].values()]
     layout = " ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
     return ["", *(layout.format(*row) for row in rows), "", ""]

@@ -4,8 +4,9 @@ import re
 
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood
 from e2e_harness.fake_tools.outcomes import Answer
+from e2e_harness.fake_tools.programs.layout import column_widths
 from e2e_harness.fake_tools.registry import driver_of
-from e2e_harness.machine.model import Gpu, Machine
+from e2e_harness.machine.model import Gpu, GpuState, Machine
 from e2e_harness.machine.observed import Observed
 
 Instance = dict[str, str | int]
@@ -37,7 +38,7 @@ def instances(machine: Machine, class_name: str) -> list[Instance]:
 
 
 def pick(instance: Instance, name: str) -> tuple[str, str | int]:
-    """A property, in any letter case, with its proper name."""
+    """Look a property up in any letter case, and return its proper name and its value."""
     for key, value in instance.items():
         if key.lower() == name.lower():
             return key, value
@@ -96,7 +97,7 @@ def _adapter(machine: Machine, gpu: Gpu) -> Instance:
         "DeviceID": f"VideoController{gpu.index + 1}",
         "DriverVersion": driver.windows_version(machine.drivers[gpu.vendor].version),
         "PNPDeviceID": rf"PCI\{ids}\4&1A2B3C4D&0&{gpu.pci.location_id:04X}",
-        "Status": "Error" if gpu.state == "lost" else "OK",
+        "Status": "Error" if gpu.state is GpuState.LOST else "OK",
     }
 
 
@@ -105,5 +106,5 @@ def _wmic(found: list[Instance], names: list[str]) -> Answer:
         return Answer("\r\r\n\r\r\n", "No Instance(s) Available.\r\r\n")
     head = [pick(found[0], name)[0] for name in names]
     rows = [head, *([str(instance[name]) for name in head] for instance in found)]
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    widths = [width + 2 for width in column_widths(rows)]
     return said(*("".join(map(str.ljust, row, widths)) + "\r" for row in rows), "\r")

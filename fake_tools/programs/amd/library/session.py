@@ -18,12 +18,7 @@ from e2e_harness.fake_tools.programs.amd import values
 from e2e_harness.fake_tools.programs.amd.devices import SmiGpu, devices_for
 from e2e_harness.fake_tools.programs.amd.driver import is_live, rocm_release
 from e2e_harness.fake_tools.programs.amd.library.bindings import check_bindings
-from e2e_harness.fake_tools.programs.amd.library.tables import (
-    ERRORS,
-    OLDEST,
-    exports,
-    layouts,
-)
+from e2e_harness.fake_tools.programs.amd.library.tables import ERRORS, OLDEST, exports, layouts
 from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.model import PciAddress
 
@@ -88,8 +83,7 @@ def _addresses(call: LibraryCall) -> tuple[int, ...]:
 
 
 def _fault(call: LibraryCall) -> ToolFaultKind | None:
-    fault = call.seen.machine.tool_faults.get(_TOOL)
-    return fault.kind if fault else None
+    return call.seen.machine.fault_of(_TOOL)
 
 
 def _wait_for_driver(call: LibraryCall) -> None:

@@ -1,5 +1,6 @@
 """The values of cuDeviceGetAttribute, by the names that follow CU_DEVICE_ATTRIBUTE_."""
 
+from ctypes import c_int32
 from functools import cache
 from typing import NamedTuple
 
@@ -84,8 +85,8 @@ def _of_board(machine: Machine, device: CudaDevice) -> dict[str, int]:
         "PCI_DOMAIN_ID": gpu.pci.domain,
         "PCI_BUS_ID": gpu.pci.bus,
         "PCI_DEVICE_ID": gpu.pci.device,
-        "GPU_PCI_DEVICE_ID": _signed(model.device_id << 16 | model.vendor_id),
-        "GPU_PCI_SUBSYSTEM_ID": _signed(model.subsystem_id << 16 | model.subsystem_vendor_id),
+        "GPU_PCI_DEVICE_ID": c_int32(model.device_id << 16 | model.vendor_id).value,
+        "GPU_PCI_SUBSYSTEM_ID": c_int32(model.subsystem_id << 16 | model.subsystem_vendor_id).value,
         "HOST_NUMA_ID": gpu.numa_node,
         "ECC_ENABLED": in_data_centre,
         "ASYNC_ENGINE_COUNT": 3 if in_data_centre else 1 if model.integrated else 2,
@@ -97,7 +98,3 @@ def _of_board(machine: Machine, device: CudaDevice) -> dict[str, int]:
         "PAGEABLE_MEMORY_ACCESS": is_coherent,
         "PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES": is_coherent,
     }
-
-
-def _signed(bits: int) -> int:
-    return bits - 2**32 if bits >= 2**31 else bits

@@ -3,17 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from e2e_harness.fake_tools.libraries.interface import (
-    Int,
-    LibraryCall,
-    NotAnswered,
-    Pointer,
-    Word,
-)
+from e2e_harness.fake_tools.libraries.interface import Int, LibraryCall, NotAnswered, Pointer, Word
 from e2e_harness.fake_tools.programs.nvidia.cuda.devices import memory, put_size
 from e2e_harness.fake_tools.programs.nvidia.cuda.library import (
     LIBRARY,
     Ordinal,
+    checked_ordinal,
     failure,
     reach,
     started,
@@ -66,9 +61,7 @@ def _given_or_current(call: LibraryCall, handle: int = 0) -> _Context:
 
 
 def _primary(call: LibraryCall, word: int) -> _Context:
-    ordinal = word & 0xFFFFFFFF
-    if ordinal >= len(started(call).uuids):
-        raise failure("INVALID_DEVICE")
+    ordinal = checked_ordinal(call, word)
     handle = _FIRST_PRIMARY + ordinal * _SPACING
     return call.process(_Contexts).by_handle.setdefault(handle, _Context(handle, ordinal))
 
@@ -139,7 +132,7 @@ def pop(call: LibraryCall, popped: Pointer) -> None:
 
 @LIBRARY.function("cuCtxSetCurrent")
 def set_current(call: LibraryCall, handle: Word) -> None:
-    """It replaces the top of the stack. A null context only takes that off."""
+    """Replace the context on top of the thread's stack. A null handle just removes that one."""
     _stack(call)[-1:] = [_known(call, handle).handle] if handle else []
 
 
@@ -215,7 +208,7 @@ def release_primary(call: LibraryCall, context: Primary) -> None:
 
 @LIBRARY.function("cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2")
 def reset_primary(call: LibraryCall, context: Primary) -> None:
-    """Those who retained it must still release it."""
+    """Deactivate the context. Its count of users stays, so each of them must still release it."""
     context.active, context.flags = False, 0
 
 

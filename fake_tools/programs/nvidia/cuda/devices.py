@@ -1,6 +1,5 @@
 """libcuda's devices: their names, UUIDs, memory and attributes."""
 
-import re
 from uuid import UUID
 
 from e2e_harness.fake_tools.libraries.interface import Int, LibraryCall, NotAnswered, Pointer
@@ -13,11 +12,11 @@ from e2e_harness.fake_tools.programs.nvidia.cuda.library import (
     failure,
     started,
 )
+from e2e_harness.fake_tools.programs.nvidia.links import parse_bus_id
 from e2e_harness.fake_tools.programs.nvidia.values import is_consumer, used_by
-from e2e_harness.machine.model import Machine, PciAddress
+from e2e_harness.machine.model import Machine
 from e2e_harness.vendors.nvidia.visibility import CudaDevice
 
-_BUS_ID = re.compile(r"(?i)(?:([0-9a-f]+):)??([0-9a-f]+):([0-9a-f]+)(?:\.([0-7]))?")
 # The attributes that make up a CUdevprop, in its order.
 _PROPERTIES = """
     MAX_THREADS_PER_BLOCK MAX_BLOCK_DIM_X MAX_BLOCK_DIM_Y MAX_BLOCK_DIM_Z MAX_GRID_DIM_X
@@ -36,7 +35,7 @@ def memory(machine: Machine, device: CudaDevice) -> tuple[int, int]:
 
 
 def put_size(call: LibraryCall, place: Pointer, size: int) -> None:
-    """Sizes had 32 bits before each function's second version."""
+    """Write a size. Only a function's second version has room for more than 32 bits."""
     if call.function.endswith("_v2"):
         place.put("N", size)
     else:
@@ -105,9 +104,8 @@ def get_bus_id(call: LibraryCall, text: Pointer, size: Int, device: Device) -> N
 @LIBRARY.function("cuDeviceGetByPCIBusId")
 def get_by_bus_id(call: LibraryCall, device: Pointer, text: Pointer) -> None:
     count = len(started(call).uuids)
-    if not (found := _BUS_ID.fullmatch(text.get_text())):
+    if not (wanted := parse_bus_id(text.get_text())):
         raise failure("INVALID_VALUE")
-    wanted = PciAddress(*(int(part or "0", 16) for part in found.groups()))
     ordinal = next((n for n in range(count) if device_at(call, n).gpu.pci == wanted), None)
     if ordinal is None:
         raise failure("INVALID_DEVICE")

@@ -1,8 +1,9 @@
 """The functions that need no start-up: cuGetProcAddress, and the names and texts of errors."""
 
 from e2e_harness.fake_tools.libraries.interface import Int, LibraryCall, NotAnswered, Pointer, Word
-from e2e_harness.fake_tools.programs.nvidia.cuda.library import LIBRARY, driver_version, failure
+from e2e_harness.fake_tools.programs.nvidia.cuda.library import LIBRARY, failure
 from e2e_harness.fake_tools.programs.nvidia.cuda.tables import ERROR_NAMES, ERROR_TEXTS, functions
+from e2e_harness.fake_tools.programs.nvidia.driver import cuda_version_number
 
 _PER_THREAD_STREAM = 2
 _FOUND, _NO_SUCH_SYMBOL, _VERSION_TOO_OLD = range(3)
@@ -30,7 +31,7 @@ def get_address_v1(
 
 def _look_up(call: LibraryCall, name: str, version: int, flags: int) -> tuple[int, int]:
     """The address of the newest export that suits the caller's CUDA version, and the outcome."""
-    newest = driver_version(call.seen.machine)
+    newest = cuda_version_number(call.seen.machine)
     if version > newest or flags > _PER_THREAD_STREAM:
         raise failure("INVALID_VALUE")
     known = [export for export in functions().get(name, ()) if export.since <= newest]

@@ -13,10 +13,10 @@ from e2e_harness.fake_tools.libraries.interface import (
     UInt,
 )
 from e2e_harness.fake_tools.programs.nvidia.cuda.tables import ERRORS, functions
-from e2e_harness.fake_tools.programs.nvidia.driver import branch, cuda_version
+from e2e_harness.fake_tools.programs.nvidia.driver import branch, cuda_version_number
 from e2e_harness.fake_tools.programs.nvidia.status import driver_fault
 from e2e_harness.machine.faults import ToolFaultKind
-from e2e_harness.machine.model import GpuState, Machine
+from e2e_harness.machine.model import GpuState
 from e2e_harness.vendors.nvidia.visibility import (
     CudaDevice,
     RepeatedDevice,
@@ -39,7 +39,7 @@ def failure(name: str) -> LibraryError:
 
 @dataclass
 class CudaSession:
-    """What the first cuInit found. Neither a new mask nor a new GPU changes it."""
+    """What a process's first cuInit found. Later changes to the mask or the GPUs do not count."""
 
     pid: int | None = None  # of the process that called it
     error: str | None = None
@@ -47,14 +47,14 @@ class CudaSession:
 
 
 def started(call: LibraryCall) -> CudaSession:
-    """The session, if cuInit succeeded. It does not survive a fork."""
+    """Return the session, or fail unless cuInit succeeded in this process and not in its parent."""
     session = call.process(CudaSession)
     if session.pid != call.pid or session.error:
         raise failure("NOT_INITIALIZED")
     return session
 
 
-def _ordinal(call: LibraryCall, word: int) -> int:
+def checked_ordinal(call: LibraryCall, word: int) -> int:
     ordinal = word & 0xFFFFFFFF
     if ordinal >= len(started(call).uuids):
         raise failure("INVALID_DEVICE")
@@ -62,7 +62,7 @@ def _ordinal(call: LibraryCall, word: int) -> int:
 
 
 def device_at(call: LibraryCall, word: int) -> CudaDevice:
-    ordinal = _ordinal(call, word)
+    ordinal = checked_ordinal(call, word)
     uuid = started(call).uuids[ordinal]
     for device in devices_of(call.seen.machine.gpus_of("nvidia")):
         if device.uuid == uuid:
@@ -70,12 +70,12 @@ def device_at(call: LibraryCall, word: int) -> CudaDevice:
     raise failure("UNKNOWN")  # it has left the machine
 
 
-Ordinal = Annotated[int, _ordinal]
+Ordinal = Annotated[int, checked_ordinal]
 Device = Annotated[CudaDevice, device_at]
 
 
 def reach(call: LibraryCall, ordinal: int) -> CudaDevice:
-    """The device, for a function that needs the driver and the board to answer."""
+    """Return the device, but hang if the driver is hung and fail if the GPU is lost."""
     device = device_at(call, ordinal)
     if driver_fault(call.seen) is ToolFaultKind.HUNG:
         raise ReadHangs
@@ -84,15 +84,9 @@ def reach(call: LibraryCall, ordinal: int) -> CudaDevice:
     return device
 
 
-def driver_version(machine: Machine) -> int:
-    """The newest CUDA that the driver supports: 12080 is 12.8."""
-    major, minor = cuda_version(machine).split(".")
-    return int(major) * 1000 + int(minor) * 10
-
-
 @LIBRARY.function("cuDriverGetVersion")
 def get_version(call: LibraryCall, version: Pointer) -> None:
-    version.put("i", driver_version(call.seen.machine))
+    version.put("i", cuda_version_number(call.seen.machine))
 
 
 @LIBRARY.function("cuInit")

@@ -48,7 +48,7 @@ def _find_devices(asker: Asker) -> list[int | None]:
 
 
 def _place_of(call: LibraryCall, ordinal: int) -> tuple[int, int] | None:
-    """The caller's own mask and order may differ from the survey's."""
+    """A device's place in the survey's list, and that list's length. The caller's may differ."""
     seen, wanted = call.seen, device_at(call, ordinal).uuid
     listed = visible_devices(seen.stacks["nvidia"].usable, _BY_ADDRESS, branch(seen.machine))
     uuids = [device.uuid for device in listed]

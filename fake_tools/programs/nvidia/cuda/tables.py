@@ -1,8 +1,9 @@
 """The names and numbers of CUDA's driver interface, read from the tables beside this module."""
 
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
+
+from e2e_harness.fake_tools.programs.layout import layout
 
 
 class CudaExport(NamedTuple):
@@ -12,8 +13,7 @@ class CudaExport(NamedTuple):
 
 
 def rows(table: str) -> list[list[str]]:
-    lines = Path(__file__).with_name(f"{table}.txt").read_text(encoding="utf-8").splitlines()
-    return [line.split() for line in lines if line and not line.startswith("#")]
+    return [line.split() for line in layout(f"nvidia/cuda/{table}")]
 
 
 @cache

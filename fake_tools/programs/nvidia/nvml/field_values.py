@@ -39,7 +39,9 @@ def _answer(device: NvmlDevice, field: int, scope: int) -> bytes:
     try:
         if kind == "link":
             check_link(device, scope)
-        require(not (name.startswith("power.") and scope), NvmlStatus.NOT_SUPPORTED)  # a module's
+        require(
+            not (name.startswith("power.") and scope), NvmlStatus.NOT_SUPPORTED
+        )  # scope 1: a module
         value = activity.energy(device) if name == "energy" else device.number(name)
     except LibraryError as error:
         status = error.code

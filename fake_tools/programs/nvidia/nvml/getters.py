@@ -1,4 +1,4 @@
-"""The functions that hand over a device's values. All but a few are rows of getters.txt."""
+"""The functions that return a device's values. All but a few are rows of getters.txt."""
 
 from collections.abc import Iterator
 
@@ -89,7 +89,7 @@ def _put_structure(pointer: Pointer, name: str, values: list[int | str]) -> None
 
 @NVML.function("nvmlDeviceGetPciInfo", "nvmlDeviceGetPciInfo_v2")
 def older_pci_info(call: LibraryCall, device: AnyDevice, info: Pointer) -> None:
-    """Their structure has no room for the long bus id."""
+    """Before the third version, the structure ended where the long bus id now starts."""
     [(name, *names)] = GETTERS["nvmlDeviceGetPciInfo_v3"]
     short_id, *numbers, _ = names
     whole = packed(name, str(device.value(short_id)).encode(), *map(device.number, numbers))
@@ -123,7 +123,7 @@ def memory_clocks(call: LibraryCall, gpu: WholeGpu, count: Pointer, clocks: Poin
 def graphics_clocks(
     call: LibraryCall, gpu: WholeGpu, memory_clock: UInt, count: Pointer, clocks: Pointer
 ) -> None:
-    """The clocks at which the GPU is ever seen, fastest first."""
+    """A simulated GPU has two clock rates: its highest, and then its idle one."""
     require(memory_clock == gpu.number("clocks.max.memory"), NvmlStatus.NOT_FOUND)
     known = {gpu.number("clocks.max.graphics"), gpu.number("clocks.idle")}
     put_list(count, clocks, [mhz.to_bytes(4, "little") for mhz in sorted(known, reverse=True)])

@@ -87,6 +87,7 @@ class NvmlDevice:
         return as_number(self.value(name))
 
     def reached(self) -> "NvmlDevice":
+        """Return this device, or fail if its GPU is lost."""
         require(self.gpu.state is not GpuState.LOST, NvmlStatus.GPU_IS_LOST)
         return self
 

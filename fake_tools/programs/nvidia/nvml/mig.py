@@ -2,12 +2,7 @@
 
 from typing import Annotated
 
-from e2e_harness.fake_tools.libraries.interface import (
-    LibraryCall,
-    LibraryError,
-    Pointer,
-    UInt,
-)
+from e2e_harness.fake_tools.libraries.interface import LibraryCall, LibraryError, Pointer, UInt
 from e2e_harness.fake_tools.programs.nvidia.nvml.library import (
     NVML,
     AnyDevice,

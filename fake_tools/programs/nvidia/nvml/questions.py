@@ -20,7 +20,7 @@ from e2e_harness.fake_tools.programs.nvidia.nvml.library import device_at, devic
 from e2e_harness.fake_tools.programs.nvidia.nvml.structures import structure, version_of
 
 _TEXT = "96s"  # the longest of NVML's buffers for a name
-# Their rows leave out the arrays that they fill.
+# Functions with these endings are not asked, since their rows omit the arrays that they fill.
 _LISTS = ("Sessions", "RetiredPages", "RetiredPages_v2")
 
 

@@ -1,6 +1,5 @@
 """Starting NVML, its versions, and finding devices."""
 
-import re
 from collections.abc import Iterable
 
 from e2e_harness.fake_tools.libraries.interface import (
@@ -10,7 +9,8 @@ from e2e_harness.fake_tools.libraries.interface import (
     Pointer,
     UInt,
 )
-from e2e_harness.fake_tools.programs.nvidia.driver import cuda_version
+from e2e_harness.fake_tools.programs.nvidia.driver import cuda_version, cuda_version_number
+from e2e_harness.fake_tools.programs.nvidia.links import parse_bus_id
 from e2e_harness.fake_tools.programs.nvidia.nvml.library import (
     NVML,
     NvmlDevice,
@@ -26,8 +26,6 @@ from e2e_harness.fake_tools.programs.nvidia.nvml.structures import (
     version_of,
 )
 from e2e_harness.fake_tools.programs.nvidia.status import NvmlStatus, start_status
-
-_BUS_ID = re.compile(r"(?:([0-9a-f]+):)?([0-9a-f]+):([0-9a-f]+)(?:\.([0-7]))?", re.IGNORECASE)
 
 
 @NVML.function("nvmlInit", "nvmlInit_v2", "nvmlInitWithFlags")
@@ -54,7 +52,7 @@ def driver_version(call: LibraryCall, buffer: Pointer, size: UInt) -> None:
 
 @NVML.function("nvmlSystemGetNVMLVersion")
 def nvml_version(call: LibraryCall, buffer: Pointer, size: UInt) -> None:
-    """CUDA's major version, and then the driver's version."""
+    """NVML's version is CUDA's major version, followed by the driver's version."""
     machine = call.seen.machine
     major = cuda_version(machine).partition(".")[0]
     put_whole_text(buffer, size, f"{major}.{machine.drivers['nvidia'].version}")
@@ -64,8 +62,7 @@ def nvml_version(call: LibraryCall, buffer: Pointer, size: UInt) -> None:
 def cuda_driver_version(call: LibraryCall, version: Pointer) -> None:
     if call.function.endswith("_v2"):  # it asks libcuda
         require("libcuda.so.1" in call.seen.libraries, NvmlStatus.LIBRARY_NOT_FOUND)
-    major, minor = map(int, cuda_version(call.seen.machine).split("."))
-    version.put("i", major * 1000 + minor * 10)
+    version.put("i", cuda_version_number(call.seen.machine))
 
 
 @NVML.function("nvmlUnitGetCount", "nvmlSystemGetHicVersion", "nvmlGetExcludedDeviceCount")
@@ -81,7 +78,7 @@ def one_of_none(call: LibraryCall) -> int:
 
 @NVML.function("nvmlSystemGetConfComputeState")
 def confidential_state(call: LibraryCall, state: Pointer) -> None:
-    """Confidential computing is off, which zeros say."""
+    """A structure of zeros means that confidential computing is off."""
     state.write(packed("ConfComputeSystemState"))
 
 
@@ -98,7 +95,7 @@ def confidential_memory(call: LibraryCall, gpu: WholeGpu, sizes: Pointer) -> Non
 
 @NVML.function("nvmlDeviceGetGpuFabricInfoV")
 def fabric(call: LibraryCall, gpu: WholeGpu, info: Pointer) -> None:
-    """No fabric joins a machine to others, which zeros say in every version of the structure."""
+    """No simulated machine is part of a fabric. Every version of the structure says so in zeros."""
     version = info.get("I")
     require(version >= version_of("GpuFabricInfo_v2"), NvmlStatus.ARGUMENT_VERSION_MISMATCH)
     if version >> 24 > 3:
@@ -134,10 +131,8 @@ def by_serial(call: LibraryCall, serial: Pointer, handle: Pointer) -> None:
 
 @NVML.function("nvmlDeviceGetHandleByPciBusId", "nvmlDeviceGetHandleByPciBusId_v2")
 def by_bus_id(call: LibraryCall, bus_id: Pointer, handle: Pointer) -> None:
-    match = _BUS_ID.fullmatch(bus_id.get_text())
-    if not match:
-        raise LibraryError(NvmlStatus.INVALID_ARGUMENT)
-    wanted = tuple(int(part, 16) for part in match.groups("0"))
+    wanted = parse_bus_id(bus_id.get_text())
+    require(wanted)
     _put_first(handle, (each for each in devices(call).gpus if each.gpu.pci == wanted))
 
 
