@@ -27,9 +27,9 @@ def drm():
 
 def drm_of(path):
     "The kind of an open node, and the card that goes with it."
+    node = os.open(path, os.O_RDWR)  # the first time, before libdrm is loaded, as in rocm-smi 7
     library = CDLL("libdrm.so.2")
     library.drmGetPrimaryDeviceNameFromFd.restype = c_char_p
-    node = os.open(path, os.O_RDWR)
     card = library.drmGetPrimaryDeviceNameFromFd(node).decode()
     return library.drmGetNodeTypeFromFd(node), card, mmap.mmap(node, 4096)[0]
 

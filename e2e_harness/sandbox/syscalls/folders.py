@@ -55,7 +55,7 @@ class Folders(RootTrap):
         positions = self._positions
         for name in sorted(found.keys() - positions.keys()):
             positions[name] = len(positions)
-        position, records = int(call.file_details(0)["pos"]), b""
+        position, records = int(call.file_details(call.integer(0))["pos"]), b""
         for name in sorted(
             (n for n in found if positions[n] >= position), key=positions.__getitem__
         ):
@@ -83,6 +83,6 @@ def _move_to(call: Trapped, position: int) -> None:
     file = os.open(call.file(0), os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.lseek(file, position, os.SEEK_SET)
-        call.replace_file(0, file)
+        call.replace_file(call.integer(0), file)
     finally:
         os.close(file)

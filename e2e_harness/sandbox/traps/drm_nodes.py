@@ -80,12 +80,23 @@ class DrmNodes(Trap):
             path = call.path_of(MAPPED_FILE)
             name = os.path.basename(path)
             if path in self._mappable:  # a terminal cannot be mapped
-                call.replace_file(MAPPED_FILE, self._mappable[path])
-            elif not self._needed and any(part in name for part in _READERS_OF_NUMBERS):
-                self.take_stock()
-                self._needed = True
-                self.machine_changed()
+                call.replace_file(call.integer(MAPPED_FILE), self._mappable[path])
+            elif any(part in name for part in _READERS_OF_NUMBERS):
+                if not self._needed:
+                    self.take_stock()
+                    self._needed = True
+                    self.machine_changed()
+                self._reopen_nodes(call)
         return False
+
+    def _reopen_nodes(self, call: Trapped) -> None:
+        """Give their numbers to the nodes that the caller opened while they were /dev/zero."""
+        for link in Path(f"/proc/{call.thread}/fd").iterdir():
+            with suppress(OSError):  # another thread has closed it
+                path = os.readlink(link)
+                if path in self._mappable and link.stat().st_rdev != os.stat(path).st_rdev:
+                    with open(os.open(path, os.O_RDWR | os.O_NOCTTY), "rb", 0) as node:
+                        call.replace_file(int(link.name), node.fileno())
 
     def _number_nodes(self) -> None:
         names = os.listdir(_NODES) if os.path.isdir(_NODES) else []

@@ -135,15 +135,14 @@ class Trapped:
         """Give the caller a copy of our open `file`, whose number is the call's result."""
         self._add_file(_AS_RESULT, file, 0, close_on_exec)
 
-    def replace_file(self, argument: int, file: int) -> None:
-        """Put a copy of our open `file` in place of the one whose number is in that argument."""
-        number = self.integer(argument)
-        flags = self.file_details(argument)["flags"]
+    def replace_file(self, number: int, file: int) -> None:
+        """Put a copy of our open `file` in place of the caller's file of that number."""
+        flags = self.file_details(number)["flags"]
         self._add_file(_AT_NUMBER, file, number, bool(int(flags, 8) & os.O_CLOEXEC))
 
-    def file_details(self, argument: int) -> dict[str, str]:
-        """What the kernel says of that open file, such as its `pos` and `flags`."""
-        return proc_fields(f"/proc/{self.thread}/fdinfo/{self.integer(argument)}")
+    def file_details(self, number: int) -> dict[str, str]:
+        """What the kernel says of the caller's open file, such as its `pos` and `flags`."""
+        return proc_fields(f"/proc/{self.thread}/fdinfo/{number}")
 
     def fail(self, errno: int) -> None:
         self._respond(0, -errno, 0)
