@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from e2e_harness.base.paths import parents
 from e2e_harness.machine.model import Cgroup, Machine
-from e2e_harness.machine.processors import cpu_set
 from e2e_harness.machine.running import AllowedCpus, CgroupMount
 
 TOP = "/sys/fs/cgroup"
@@ -80,5 +79,5 @@ def allowed_cpus(machine: Machine) -> AllowedCpus | None:
     if not (machine.cgroup and machine.cgroup.cpuset):
         return None
     spans = ([int(end) for end in span.split("-")] for span in machine.cgroup.cpuset.split(","))
-    cpus = cpu_set((n for ends in spans for n in range(ends[0], ends[-1] + 1)), machine.cpu.count)
-    return AllowedCpus(cpus.mask, cpus.list)
+    mask = sum(1 << cpu for ends in spans for cpu in range(ends[0], ends[-1] + 1))
+    return AllowedCpus(mask, machine.cpu.count)

@@ -37,10 +37,10 @@ class CgroupMount(NamedTuple):
 
 
 class AllowedCpus(NamedTuple):
-    """A cpuset, in the two spellings of /proc/self/status."""
+    """A cpuset."""
 
-    mask: str
-    list: str
+    mask: int
+    total: int  # how many CPUs the machine has, which decides how long a mask is
 
 
 class KernelIdentity(NamedTuple):

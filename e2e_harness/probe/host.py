@@ -1,5 +1,6 @@
 """Describe the host: its platform, system, processors and memory. What a tree lacks is left out."""
 
+import math
 import re
 import shlex
 
@@ -29,13 +30,15 @@ def host(tree: FileTree) -> Data:
     cpuinfo = tree.pairs("/proc/cpuinfo", ":")
     banner = re.match(r"Linux version (\S+)", tree.text("/proc/version"))
     kernel = banner[1] if banner else tree.text("/proc/sys/kernel/osrelease")
+    cpu = _cpu(tree, cpuinfo)
+    cpu_count = math.prod(cpu.get(key, 0) for key in ("sockets", "cores", "threads"))
     return known(
         {
-            **_platform(tree),
+            **_platform(tree, cpu_count),
             "os": _os(tree),
             "kernel": accepted(system.read_kernel, kernel),
             "arch": _arch(tree, cpuinfo, kernel),
-            "cpu": _cpu(tree, cpuinfo),
+            "cpu": cpu,
             "memory": _memory(tree),
         }
     )
@@ -52,7 +55,7 @@ def _arch(tree: FileTree, cpuinfo: dict[str, str], kernel: str) -> str | None:
     return named or ("unknown" if said or cpuinfo.keys() - {"processor", "model name"} else None)
 
 
-def _platform(tree: FileTree) -> Data:
+def _platform(tree: FileTree, cpu_count: int) -> Data:
     if is_wsl(tree):
         wsl = {"dxg": tree.exists("/dev/dxg"), "rocdxg": tree.exists(ROCDXG)}
         return {"platform": "wsl2", "wsl": wsl}
@@ -60,7 +63,7 @@ def _platform(tree: FileTree) -> Data:
     kinds += ["kubernetes"] * ("kubepods" in tree.text("/proc/1/cgroup"))
     if not kinds:
         return {"platform": "bare-metal"}
-    return {"platform": "container", "container": kinds[0], "cgroup": limits(tree)}
+    return {"platform": "container", "container": kinds[0], "cgroup": limits(tree, cpu_count)}
 
 
 def _os(tree: FileTree) -> str | Data | None:

@@ -179,3 +179,31 @@ def test_the_harness_answers_a_stand_in_that_has_no_room_for_python(in_both_mode
 
     said = ["status 1", "index", "3", "dpkg-query: no packages found matching none"]
     assert in_both_modes("h100-x8", work) == (said, ["nvidia-smi", "dpkg-query"])
+
+
+AFFINITY = """
+import os, re, subprocess, threading
+def listed(task):
+    return re.search(r"Cpus_allowed_list:.(.*)", open(f"/proc/{task}/status").read())[1]
+earlier = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+os.sched_setaffinity(0, {0, 3, 70})
+print(sorted(os.sched_getaffinity(0)), listed("self"), listed(os.getpid()), listed(earlier.pid))
+def pin():
+    inherited = listed("thread-self")
+    os.sched_setaffinity(0, {4})
+    print(inherited, listed(f"self/task/{threading.get_native_id()}"), listed("self"))
+(thread := threading.Thread(target=pin)).start()
+thread.join()
+print(int(subprocess.check_output(["nproc"])))
+earlier.communicate()
+try:
+    os.sched_getaffinity(earlier.pid)
+except ProcessLookupError:
+    print("ended")
+"""
+
+
+def test_an_affinity_within_the_cpuset_is_kept_and_inherited(in_both_modes):
+    machine = {"cpu": {"cores": 36, "threads": 2}, "cgroup": {"cpuset": "2-4,70"}}
+    found = in_both_modes(machine, lambda host: printed(host, [sys.executable, "-c", AFFINITY]))
+    assert found == ["status 0", "[3, 70] 3,70 3,70 2-4,70", "3,70 4 3,70", "2", "ended"]

@@ -166,7 +166,8 @@ class Supervisor:
         if watched := orders.watched:  # first, since they must see the program's own call
             traps = [Execs(watched, real_path), KernelFacts(watched.root), self._restarts, *traps]
             if layout:
-                traps[:0] = OwnCgroup(watched.root, real_path, on_read), OwnCpuset(watched.root)
+                cpuset = OwnCpuset(watched.root)
+                traps[:0] = OwnCgroup(watched.root, real_path, on_read, cpuset), cpuset
             traps += [FailedLibraryCalls(watched.root), OwnDrivers(watched.root)]
         self.traps.add(*traps)
         if orders.libraries:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.paths import is_within
-from e2e_harness.machine.running import AllowedCpus, CgroupMount, identity_in
+from e2e_harness.machine.running import CgroupMount, identity_in
 from e2e_harness.sandbox.root.layout import REAL_PROC
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.kernel_facts import statfs_of
+from e2e_harness.sandbox.traps.own_cpuset import OwnCpuset
 from e2e_harness.sandbox.traps.path_calls import open_flags, paths_of
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted, proc_fields
 
@@ -35,19 +36,22 @@ class OwnCgroup(Trap):
     """
 
     def __init__(
-        self, root: str, real_path: Callable[[str], str], on_read: Callable[[str], object]
+        self,
+        root: str,
+        real_path: Callable[[str], str],
+        on_read: Callable[[str], object],
+        cpuset: OwnCpuset,
     ) -> None:
         self._on_read = on_read
         self._root = root
         self._real_path = real_path
         self._membership = ""
         self._mounts: tuple[CgroupMount, ...] = ()
-        self._cpuset: AllowedCpus | None = None
+        self._cpuset = cpuset
 
     def machine_changed(self) -> None:
         identity = identity_in(self._root)
         self._membership, self._mounts = identity.cgroups, identity.cgroup_mounts
-        self._cpuset = identity.cpuset
 
     def wants(self) -> Iterable[Wanted]:
         opens = Wanted("open", 1, _NOT_PLAIN_READING), Wanted("openat", 2, _NOT_PLAIN_READING)
@@ -93,13 +97,18 @@ class OwnCgroup(Trap):
         return True
 
     def _status(self, call: Trapped, path: str) -> str:
-        """The caller's own status, with the machine's cpuset. Nothing, if the real one will do."""
-        if not self._cpuset or not path.endswith("/self/status"):
+        """A thread's status, with its affinity. Nothing, if the real one will do."""
+        named = path.removeprefix(REAL_PROC).removeprefix("/proc").split("/")[1:-1]
+        if named[0] == "thread-self":
+            named[0] = str(call.thread)
+        elif named[0] == "self":
+            named[0] = proc_fields(f"/proc/{call.thread}/status")["Tgid"]
+        elif not os.path.exists(self._real_path(f"/proc/{named[0]}")):
             return ""
-        process = proc_fields(f"/proc/{call.thread}/status")["Tgid"]
-        with open(f"/proc/{process}/status", "rb") as file:
-            real = _with_own_ids(os.fsdecode(file.read()), process)
-        ours = "Cpus_allowed:\t{}\nCpus_allowed_list:\t{}\n".format(*self._cpuset)
+        if not (ours := self._cpuset.status_lines(int(named[-1]))):
+            return ""
+        with open(os.path.join("/proc", *named, "status"), "rb") as file:
+            real = _with_own_ids(os.fsdecode(file.read()), call.thread)
         return re.sub(r"^Cpus_allowed:.*\n.*\n", ours, real, flags=re.MULTILINE)
 
     def _mount_lines(self, call: Trapped, name: str) -> Iterator[str]:
@@ -117,7 +126,7 @@ class OwnCgroup(Trap):
                 yield f"{kind} {folder} {kind} {_FLAGS},{options} 0 0\n"
 
 
-def _with_own_ids(status: str, process: str) -> str:
+def _with_own_ids(status: str, process: int) -> str:
     """We read our own ids in a status. A process under sudo has others, in its own namespace."""
     if os.readlink(f"/proc/{process}/ns/user") == os.readlink("/proc/self/ns/user"):
         return status
