@@ -111,6 +111,8 @@ def _renumbered_twin(
     for path, key in ours | theirs:
         report.compared += 1
         sides = ours.get((path, key)), theirs.get((path, key))
+        if path == "gpus" and sides[0] == sides[1]:
+            sides = _in_modes(wanted, key, found, live), _in_modes(found, key, found, live)
         if sides[0] != sides[1]:
             problem = "the machines differ"
             report.findings.append(Difference(Level.DRIFT, path, problem, key, *sides, name))
@@ -184,6 +186,20 @@ def _parts(
         for vendor, driver in machine.drivers.items():
             parts["driver", vendor] = driver.state if driver.loaded else "not loaded"
     return parts
+
+
+def _in_modes(machine: Machine, model: str, found: Machine, live: Live) -> str:
+    """How the boards of one model are set up, as far as the live side can show that."""
+    modes = []
+    for board in (each for each in machine.boards if each.model.name == model):
+        mode = model
+        if board.in_mig_mode and live.tools.find(probes()[board.vendor].gpu_tool):
+            mode += f" in MIG mode with [{', '.join(sorted(each.profile for each in board.mig))}]"
+        shows_module = live.tree.whole and found.drivers[board.vendor].loaded
+        if shows_module and len(vendors()[board.vendor].modules) > 1:
+            mode += f" on {board.module}"
+        modes.append(mode)
+    return " and ".join(f"{count} x {mode}" for mode, count in sorted(Counter(modes).items()))
 
 
 def _numbering(machine: Machine, with_gpus: bool) -> object:

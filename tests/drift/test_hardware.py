@@ -34,7 +34,8 @@ def facts(machine):
         " gpus: [{model: mi250, numa_node: 8}, {model: v100, memory_node: 255}]}",
         "{cpu: {numa_nodes: 2}, gpus: [{model: mi210, numa_node: -1}, {model: t4, numa_node: -1}]}",
         "{displays: [{model: rx7600, driver: vfio-pci, iommu_group: 31}]}",
-        "{container: docker, cgroup: {version: 1, memory: 2 GiB, cpus: 1.5, pids: 64}}",
+        "{container: docker, cgroup: {version: 1, memory: 2 GiB, cpus: 1.5, pids: 64, cpuset: 1}}",
+        "{cpu: {cores: 4}, container: docker, cgroup: {cpuset: '0,2-3'}}",
         "{gpus: [{model: a30, mig: [1c.2g.12gb, 1c.2g.12gb, 1g.6gb]}]}",
         "{gpus: [{model: {extends: a10, product: NVIDIA A10-4Q, virtual_function: true}}]}",
         "{gpus: [orin], jetson: {model: My board, compatible: ['acme,one'], l4t: 35.4.1}}",
@@ -50,6 +51,21 @@ def test_other_limits_are_drift_only_from_a_machine_that_names_some(live):
     assert find_drift(pod, "{container: docker}").drift == []
     [found] = find_drift(pod, "{container: docker, cgroup: {memory: 4 GiB}}").drift
     assert (found.path, found.key) == ("cgroup", "memory")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("model: a30", "model: a30, mig: enabled"),
+        ("model: a30, mig: enabled", "model: a30"),
+        ("model: a30, mig: [1g.6gb]", "model: a30, mig: [2g.12gb]"),
+        ("model: arc-a770", "model: arc-a770, module: xe"),
+    ],
+)
+def test_a_board_in_another_mode_is_drift_though_the_cpus_differ_too(live, ours, theirs):
+    side = live(f"{{cpu: {{cores: 1}}, gpus: [{{{theirs}}}]}}")
+    [found] = find_drift(side, f"{{cpu: {{cores: 2}}, gpus: [{{{ours}}}]}}").drift
+    assert found.path == "gpus"
 
 
 def test_the_power9_recording_replays_with_its_own_nodes(real_machines, need_program, tmp_path):
