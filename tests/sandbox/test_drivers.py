@@ -73,6 +73,17 @@ def test_nvidias_render_node_gives_its_name_and_a_call_on_its_other_nodes_is_not
     assert "/dev/nvidiactl" in note
 
 
+def test_the_first_call_on_each_of_nvidias_other_drivers_is_noted():
+    calls = {
+        "t4": {"/dev/nvidia-uvm": 0x30000001, "/dev/nvidia-modeset": 0xC0106D00},
+        "orin": {"/dev/nvgpu/igpu0/ctrl": 0xC0104705, "/dev/nvmap": 0xC0084E00},
+    }
+    for model, codes in calls.items():
+        with simulate({"cpu": {"cores": 1}, "gpus": [model]}) as host:
+            ask(host, f"[call(*each, bytes(16)) for each in {list(codes.items())}]")
+            assert [note.split(": ")[1] for note in host.notes] == list(codes)
+
+
 def test_a_render_node_refuses_authentication_as_the_real_one_does(host):
     assert ask(host, "call('/dev/dri/renderD128', 0x80046402, bytearray(4))") == str(errno.EACCES)
     assert host.notes == []

@@ -16,7 +16,7 @@ class Nvidia(Vendor):
     pci_name = "NVIDIA Corporation"
     module = "nvidia"
     loads_without_gpu = False
-    ioctl_letters = "Fd"
+    ioctl_letters = "Fdm\0GN"  # of nvidia, nvidia-drm, -modeset and -uvm, nvgpu and nvmap
     driver_version = "570.172.08"
     windows_driver_version = "572.60"
 

@@ -8,6 +8,7 @@ from e2e_harness.sandbox.traps.drivers import Ioctl, Unanswered
 from e2e_harness.vendors.nvidia import VENDOR
 
 _DRM_VERSION = ("d", 0x00)
+_OTHER_NODES = ("/dev/nvidia", "/dev/nvgpu/", "/dev/nvhost-", "/dev/nvmap")  # how their paths begin
 
 
 class NvidiaDriver:
@@ -21,7 +22,7 @@ class NvidiaDriver:
         }
 
     def serves(self, device: str) -> bool:
-        return device in self._drm_nodes or device.startswith("/dev/nvidia")
+        return device in self._drm_nodes or device.startswith(_OTHER_NODES)
 
     def answer(self, request: Ioctl) -> None:
         if (
