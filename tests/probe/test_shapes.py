@@ -146,6 +146,12 @@ def test_20_mig_in_an_unprivileged_container():
     assert (gpu.model, gpu.memory, bool(gpu.mig)) == ("a100", None, True)
 
 
+def test_a_board_in_mig_mode_with_no_instances_is_not_usable():
+    found = runner("{cpu: {cores: 1}, gpus: [{model: a30, mig: enabled}, a30]}")
+    assert [gpu.usable for gpu in found.gpus] == [False, True]
+    assert found.problems == ("GPU 0 is in MIG mode, and has no MIG device",)
+
+
 def test_21_unified_memory_with_no_figure():
     (gpu,) = runner("gb10").usable_gpus
     assert (gpu.pci, gpu.integrated, gpu.memory) == ("000f:01:00.0", True, None)

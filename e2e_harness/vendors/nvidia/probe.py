@@ -72,9 +72,10 @@ class NvidiaProbe(VendorProbe):
         problems.extend(filter(None, [problem]))
         for row in rows:
             pci = str(row.pci) if row.pci else None
-            gpu = RunnerGpu(
-                "nvidia", row.index, row.uuid, row.name, mig=row.mig, pci=pci, memory=row.memory
-            )
+            if is_empty := row.mig_enabled and not row.mig:
+                problems.append(f"GPU {row.index} is in MIG mode, and has no MIG device")
+            names = "nvidia", row.index, row.uuid, row.name
+            gpu = RunnerGpu(*names, usable=not is_empty, mig=row.mig, pci=pci, memory=row.memory)
             yield gpu.of_model(find_model("nvidia", row.device_id, row.name))
 
     def slots(self, runner: Runner, masks: Mapping[str, str]) -> list[Slot]:
