@@ -39,7 +39,7 @@ class MonitoredGpu(NamedTuple):
 
     gpu: Gpu  # with what its files say in place of what was described
     readings: dict[str, int | None]  # named and scaled as in `sensors`; None if unreadable
-    texts: dict[str, str]  # of the settings whose files the description changed; "" if unreadable
+    texts: dict[str, str]  # of the settings whose files are changed or absent; "" if unreadable
     hung: frozenset[str] = frozenset()  # the readings and texts that never come
 
     def read(self, name: str) -> int | None:

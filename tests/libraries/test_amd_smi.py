@@ -147,6 +147,9 @@ def test_the_bindings_read_what_amd_smi_prints(release):
         assert gpu["gpu_driver_info"]["driver_version"] == static["driver"]["version"]
         assert gpu["total"] >> 20 == number(static["vram"]["size"])
         assert gpu["gpu_vram_usage"]["vram_used"] == number(metric["mem_usage"]["used_vram"])
+        if gpu is found[1] and release >= "6.4.1":  # a later partition, which has no sensors
+            assert (gpu["power_cap_info"], metric["power"]["socket_power"]) == ("error 2", "N/A")
+            continue
         assert gpu["gpu_activity"]["gfx_activity"] == number(metric["usage"]["gfx_activity"])
         watts = power["current_socket_power"], power["average_socket_power"]
         assert number(metric["power"]["socket_power"]) in watts
@@ -182,7 +185,7 @@ say(ask("init") or [
     ("more", "expected"),
     [
         ({"env": {"HIP_VISIBLE_DEVICES": ""}}, ["reads"]),
-        ({"gpus": [{"model": "mi300x", "partition": "cpx"}]}, ["reads"] * 8),
+        ({"gpus": [{"model": "mi300x", "partition": "cpx"}]}, ["reads", *["error 2"] * 7]),
         ({"gpus": [{"model": "mi210", "state": "suspended"}]}, ["error 30"]),
         ({"gpus": [{"model": "mi210", "state": "lost"}]}, ["error 2"]),
         ({"platform": "container", "gpus": [{"model": "mi210", "granted": False}]}, []),

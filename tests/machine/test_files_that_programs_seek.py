@@ -136,3 +136,28 @@ def test_an_mi300s_place_on_its_baseboard_is_its_oam_id(root):
         == [gpu["asic"]["oam_id"] for gpu in said]
         == [0, 1]
     )
+
+
+@pytest.mark.parametrize(
+    "gpu", ["strix-halo", {"model": "mi300x", "partition": "dpx", "state": "busy"}], ids=str
+)
+def test_the_stand_in_lacks_what_a_current_rocm_smi_lacks(gpu, rocm_smi_7):
+    with simulate({"cpu": {"cores": 1}, "gpus": [gpu], "rocm": "7.0.2"}) as host:
+        tables, reports = (
+            [host.run([*tool, *args]).stdout for tool in (["rocm-smi"], rocm_smi_7)]
+            for args in ([], ["-a", "--json"])
+        )
+    assert tables[0] == tables[1]
+    ours, theirs = map(json.loads, reports)
+    cards = ours.keys() - {"system"}
+    differing = {key for card in cards for key, _ in ours[card].items() - theirs[card].items()}
+    assert differing <= {"Device Name", "Card Series", "Unique ID"}  # libdrm's names; 0x0 for none
+
+
+@pytest.mark.parametrize(("rocm", "reads"), [("6.4.0", True), ("6.4.1", False)])
+def test_only_old_tools_repeat_a_boards_sensors_for_each_partition(machine, rocm, reads):
+    described = machine(f"{{gpus: [{{model: mi300x, partition: dpx}}], rocm: {rocm}}}")
+    row = answer(described, "rocm-smi", ()).stdout.splitlines()[-3]
+    _, second = json.loads(answer(described, "amd-smi", ("monitor", "-p", "-v", "--json")).stdout)
+    assert ("0x74a1" in row, "°C" in row, second["power_usage"] != "N/A") == (reads,) * 3
+    assert second["vram_total"]["value"] == described.gpus[1].vram // 2**20

@@ -14,7 +14,6 @@ from e2e_harness.machine.model import Gpu, GpuState, PciAddress
 from e2e_harness.machine.observed import GpuStack, MonitoredGpu, Observed
 from e2e_harness.machine.render.entries import HANG
 from e2e_harness.machine.render.entry_tree import EntryTree, TreeReader
-from e2e_harness.machine.sensors import readings
 
 _Frozen = TypeVar("_Frozen", Gpu, GpuModel)
 
@@ -176,10 +175,8 @@ def _monitored(seen: Observed, reader: TreeReader, device: str, gpu: Gpu) -> Mon
     if gpu.first_on_board and values["power"] == 0:  # the board's first device has the figure
         values["power"] = None
     texts = {name: line(files[name]) for name in _TEXTS if reader.is_changed(paths[name])}
+    texts |= {name: "" for name in _TEXTS if reader.read(paths[name]).error == errno.ENOENT}
     hung = frozenset(name for name, path in paths.items() if reader.read(path).error == HANG)
-    if gpu.model.is_igpu and gpu.state in (GpuState.OK, GpuState.BUSY):  # it has no file for these
-        activity = readings(gpu).memory_utilization
-        values |= {"power_cap": gpu.model.power_cap, "memory_utilization": activity}
     used = sum(other.vram_used for other in seen.machine.kfd_gpus if other.pci == gpu.pci)
     for kind in ("vram", "vis_vram"):  # the files are the board's, and a partition has a share
         described = (kind, gpu.board_vram, gpu.vram), (f"{kind}_used", used, gpu.vram_used)

@@ -3,14 +3,19 @@
 import math
 import re
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from e2e_harness.fake_tools.outcomes import unavailable
+from e2e_harness.fake_tools.programs.amd.driver import rocm_release
 from e2e_harness.machine.model import Gpu, Machine
 from e2e_harness.machine.observed import MonitoredGpu, Observed, waited_for
 from e2e_harness.vendors.amd import topology
 
+_Fact = TypeVar("_Fact")
+
+# Earlier releases repeat the files of a board's first partition for its others, which have none.
+FIRST_WITH_BARE_PARTITIONS = (6, 4, 1)
+_IN_THE_TOPOLOGY = ("vram", "vram_used")  # the readings that KFD has for each partition
 FAN_LEVELS, _FAN_RPM = 255, 3200  # at full speed
 # The readings that each kind of the `not-available` fault takes away.
 _KINDS = {
@@ -31,6 +36,11 @@ class SmiGpu(NamedTuple):
     read: Callable[[str], int | None]
     text: Callable[[str, object], object]  # as `MonitoredGpu.text`
     numa_affinity: int
+    is_bare: bool  # a partition for which the tools find none of its board's files
+
+    def of_board(self, fact: _Fact) -> _Fact | None:
+        """A fact that only the board's files give."""
+        return None if self.is_bare else fact
 
     @property
     def bdf(self) -> str:
@@ -39,6 +49,8 @@ class SmiGpu(NamedTuple):
 
     @property
     def performance_level(self) -> str:
+        if self.is_bare:
+            return "n/a"
         level = str(self.text("performance_level", "auto"))
         return level if re.fullmatch("auto|low|high|manual|p[a-z]+_[a-z_]+", level) else "unknown"
 
@@ -68,15 +80,21 @@ class SmiLink(NamedTuple):
 def devices_for(seen: Observed, tool: str) -> list[SmiGpu]:
     stack = seen.stacks["amd"]
     waited_for(stack.monitor_error)
+    repeats_boards = rocm_release(seen.machine) < FIRST_WITH_BARE_PARTITIONS
 
-    def read(found: MonitoredGpu, name: str) -> int | None:
-        taken = any(re.search(_KINDS[kind], name) for kind in unavailable(seen.machine, tool))
-        return None if taken else found.read(name)
+    def device(number: int, found: MonitoredGpu) -> SmiGpu:
+        is_bare = bool(found.gpu.partition_id) and not repeats_boards
 
-    return [
-        SmiGpu(n, it.gpu, partial(read, it), it.text, seen.machine.numa_affinity(it.gpu))
-        for n, it in enumerate(stack.monitored)
-    ]
+        def read(name: str) -> int | None:
+            taken = any(re.search(_KINDS[kind], name) for kind in unavailable(seen.machine, tool))
+            return None if taken or (is_bare and name not in _IN_THE_TOPOLOGY) else found.read(name)
+
+        def text(name: str, usual: object) -> object:
+            return None if is_bare else found.text(name, usual)
+
+        return SmiGpu(number, found.gpu, read, text, seen.machine.numa_affinity(found.gpu), is_bare)
+
+    return [device(number, found) for number, found in enumerate(stack.monitored)]
 
 
 def links(machine: Machine, device: SmiGpu, others: list[SmiGpu]) -> list[SmiLink]:

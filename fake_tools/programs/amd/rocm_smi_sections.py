@@ -54,12 +54,26 @@ def _float(value: int | None) -> float | None:
     return None if value is None else float(value)
 
 
-def _ids(device: SmiGpu) -> Iterator[Line]:
+def device_id(device: SmiGpu, *, asks_kfd: bool) -> str:
+    """Only a release that asks KFD has the id of a bare partition."""
+    return "N/A" if device.is_bare and not asks_kfd else f"{device.gpu.model.device_id:#06x}"
+
+
+def has_socket_power(device: SmiGpu) -> bool:
+    """Whether it has `power1_input`, which rocm-smi prefers to the average."""
+    return device.power_is_current or device.gpu.model.integrated
+
+
+def vbios(device: SmiGpu) -> str:
+    return device.of_board(device.gpu.model.vbios) or "N/A"
+
+
+def _ids(device: SmiGpu, *, asks_kfd: bool = True) -> Iterator[Line]:
     gpu = device.gpu
     yield "Device Name", f"\t\t{gpu.name}"
-    yield "Device ID", f"\t\t{gpu.model.device_id:#06x}"
-    yield "Device Rev", f"\t\t{gpu.model.revision:#04x}"
-    yield "Subsystem ID", f"\t{gpu.model.subsystem_id:#06x}"
+    yield "Device ID", f"\t\t{device_id(device, asks_kfd=asks_kfd)}"
+    yield "Device Rev", "\t\t" + (device.of_board(f"{gpu.model.revision:#04x}") or "N/A")
+    yield "Subsystem ID", "\t" + (device.of_board(f"{gpu.model.subsystem_id:#06x}") or "N/A")
     yield "GUID", f"\t\t{gpu.gpu_id}"
 
 
@@ -77,13 +91,13 @@ def _bare_product(device: SmiGpu) -> Iterator[Line]:
     yield "Card SKU", later["Card SKU"]
 
 
-def _product(device: SmiGpu) -> Iterator[Line]:
-    gpu, ids = device.gpu, dict(_ids(device))
-    vbios = gpu.model.vbios.split("-")
+def _product(device: SmiGpu, *, asks_kfd: bool = True) -> Iterator[Line]:
+    gpu, ids = device.gpu, dict(_ids(device, asks_kfd=asks_kfd))
+    parts = vbios(device).split("-")
     yield "Card Series", ids["Device Name"]
     yield "Card Model", ids["Device ID"]
     yield "Card Vendor", f"\t\t{VENDOR_NAMES[gpu.model.vendor_id]}"
-    yield "Card SKU", f"\t\t{vbios[1] if len(vbios) == 3 else 'N/A'}"
+    yield "Card SKU", f"\t\t{parts[1] if len(parts) == 3 else 'N/A'}"
     yield "Subsystem ID", ids["Subsystem ID"]
     yield "Device Rev", ids["Device Rev"]
     yield "Node ID", f"\t\t{gpu.kfd_node}"
@@ -123,7 +137,7 @@ def _fan(device: SmiGpu) -> Iterator[Line]:
 
 
 def _power(device: SmiGpu, *, knows_sockets: bool = True) -> Iterator[Line]:
-    kind = "Current Socket" if knows_sockets and device.power_is_current else "Average"
+    kind = "Current Socket" if knows_sockets and has_socket_power(device) else "Average"
     if device.read("power") is not None:
         yield f"{kind} Graphics Package Power (W)", _float(device.read("power"))
     elif device.gpu.first_on_board:
@@ -144,7 +158,8 @@ def _memory_activity(device: SmiGpu) -> Iterator[Line]:
 
 
 def _numa(device: SmiGpu) -> Iterator[Line]:
-    yield "(Topology) Numa Node", device.text("numa_node", device.gpu.numa_node)
+    node = device.gpu.numa_node
+    yield "(Topology) Numa Node", node if device.is_bare else device.text("numa_node", node)
     yield "(Topology) Numa Affinity", device.text("numa_node", device.numa_affinity)
 
 
@@ -159,7 +174,10 @@ def _one(
 
 
 def _partition(option: str, label: str, mode: Callable[[SmiGpu], str | None]) -> Section:
-    return _one(option, f"Current {label}", label, lambda d: (name := mode(d)) and name.upper())
+    def shown(device: SmiGpu) -> str | None:
+        return (name := device.of_board(mode(device))) and name.upper()
+
+    return _one(option, f"Current {label}", label, shown)
 
 
 def _text(name: str, usual: object) -> Callable[[SmiGpu], object]:
@@ -182,9 +200,10 @@ def _serial(device: SmiGpu) -> object:
 _SECTIONS = (
     _one("-i|--showid until 6.0", "ID", "GPU ID", lambda d: hex(d.gpu.model.device_id)),
     Section("-i|--showid since 6.0 until 6.1.1", "ID", _bare_ids),
-    Section("-i|--showid since 6.1.1", "ID", _ids),
+    Section("-i|--showid since 6.1.1 until 7.0", "ID", partial(_ids, asks_kfd=False)),
+    Section("-i|--showid since 7.0", "ID", _ids),
     _one("--showuniqueid", "Unique ID", "Unique ID", _unique_id),
-    _one("-v|--showvbios", "VBIOS", "VBIOS version", lambda d: d.gpu.model.vbios or "N/A"),
+    _one("-v|--showvbios", "VBIOS", "VBIOS version", vbios),
     Section("-t|--showtemp", "Temperature", _temperatures),
     Section("-c|--showclocks", "Current clock frequencies", _clocks),
     Section("-g|--showgpuclocks", "Current clock frequencies", _gpu_clock),
@@ -229,7 +248,12 @@ _SECTIONS = (
     _one("--showbus", "PCI Bus ID", "PCI Bus", lambda d: d.bdf.upper()),
     Section("--showmeminfo+", "Memory Usage (Bytes)", lambda d: iter(())),  # see `memory`
     Section("--showproduct|--showproductname until 6.1.1", "Product Info", _bare_product),
-    Section("--showproduct|--showproductname since 6.1.1", "Product Info", _product),
+    Section(
+        "--showproduct|--showproductname since 6.1.1 until 7.0",
+        "Product Info",
+        partial(_product, asks_kfd=False),
+    ),
+    Section("--showproduct|--showproductname since 7.0", "Product Info", _product),
     Section("--showtoponuma", "Numa Nodes", _numa),
     _partition("--showcomputepartition since 5.5", "Compute Partition", lambda d: d.gpu.partition),
     _partition("--shownpsmode since 5.6 until 6.0", "NPS Mode", _memory_partition),

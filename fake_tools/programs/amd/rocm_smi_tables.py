@@ -4,7 +4,12 @@ from collections.abc import Sequence
 
 from e2e_harness.base.releases import Release, latest_in, rows_in
 from e2e_harness.fake_tools.programs.amd.devices import FAN_LEVELS, SmiGpu, SmiLink
-from e2e_harness.fake_tools.programs.amd.rocm_smi_sections import vram_percent
+from e2e_harness.fake_tools.programs.amd.rocm_smi_sections import (
+    device_id,
+    has_socket_power,
+    vbios,
+    vram_percent,
+)
 
 HEADER, FOOTER = "ROCm System Management Interface", "End of ROCm SMI Log"
 _WIDTHS = "80, 84 since 5.6, 90 since 6.0"
@@ -13,6 +18,7 @@ _STATE = ("Temp", "Power", "Partitions")  # the readings with a second line of h
 _OTHERS = ("SCLK", "MCLK", "Fan", "Perf", "PwrCap", "VRAM%", "GPU%")
 _READINGS = (*_STATE, *_OTHERS)
 _FIRST_WITH_TWO_HEADINGS, _FIRST_WITH_IDS = (6, 0), (6, 1, 1)
+_FIRST_WITH_ONE_WORD, _FIRST_TO_ASK_KFD = (6, 4, 1), (7, 0)  # for no reading; for a device id
 _EDGE_HEADINGS = "Temp, Temp (DieEdge) since 5.5"
 _HARDWARE = (
     *("GPU", "NODE since 6.1.1", "DID", "DREV since 6.0 until 6.1.1", "GUID since 6.1.1"),
@@ -44,13 +50,13 @@ def concise(devices: Sequence[SmiGpu], release: Release) -> list[str]:
         head = ["GPU", latest_in(release, _EDGE_HEADINGS), "AvgPwr", *_OTHERS]
         rows = _aligned([head, *map(_in_one_line, devices)])
         return _framed("Concise Info", rows, width_in(release))
-    big = bool(devices) and devices[0].power_is_current
-    sensor, power = ("Junction", "Socket") if big else ("Edge", "Avg")
+    sensor = "Junction" if devices and devices[0].power_is_current else "Edge"
+    power = "Socket" if devices and has_socket_power(devices[0]) else "Avg"
     rest = [""] * len(_OTHERS)
     if release >= _FIRST_WITH_IDS:
         below = ["", "", "(DID,", "GUID)", f"({sensor})", f"({power})", "(Mem, Compute, ID)"]
         table = [["Device", "Node", "IDs", "", *_READINGS], below + rest]
-        table += [[*_ids(d), *_readings(d, sensor, d.gpu.partition_id)] for d in devices]
+        table += [_with_ids(device, sensor, release) for device in devices]
     else:
         below = ["", "Name (20 chars)", f"({sensor})", f"({power})", "(Mem, Compute)"]
         table = [["Device", "[Model : Revision]", *_READINGS], below + rest]
@@ -86,9 +92,12 @@ def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     return ["".join(map(str.ljust, map(str, row), widths)) for row in rows]
 
 
-def _ids(device: SmiGpu) -> list[str]:
-    gpu = device.gpu
-    return [str(device.number), str(gpu.kfd_node), f"{gpu.model.device_id:#06x}, ", str(gpu.gpu_id)]
+def _with_ids(device: SmiGpu, sensor: str, release: Release) -> list[str]:
+    gpu, chip = device.gpu, device_id(device, asks_kfd=release >= _FIRST_TO_ASK_KFD)
+    readings = _readings(device, sensor, gpu.partition_id)
+    if release >= _FIRST_WITH_ONE_WORD:
+        readings = ["N/A" if each in ("None", "Unsupported") else each for each in readings]
+    return [str(device.number), str(gpu.kfd_node), f"{chip}, ", str(gpu.gpu_id), *readings]
 
 
 def _in_one_line(device: SmiGpu) -> list[str]:
@@ -110,7 +119,9 @@ def _readings(device: SmiGpu, sensor: str, *partition: int) -> list[str]:
         value = vram_percent(device) if name == "percent" else device.read(name)
         return otherwise if value is None else layout.format(value)
 
-    modes = [(mode or "n/a").upper() for mode in (gpu.memory_partition, gpu.partition)]
+    modes = [
+        (device.of_board(mode) or "n/a").upper() for mode in (gpu.memory_partition, gpu.partition)
+    ]
     return [
         *(shown(f"{sensor.lower()}_temperature", "{:.1f}°C"), shown("power", "{:.1f}W")),
         ", ".join([*modes, *map(str, partition)]),
@@ -123,15 +134,17 @@ def _readings(device: SmiGpu, sensor: str, *partition: int) -> list[str]:
 
 def _hardware(device: SmiGpu, release: Release) -> dict[str, object]:
     gpu, model = device.gpu, device.gpu.model
+    chip = device_id(device, asks_kfd=release >= _FIRST_TO_ASK_KFD)
+    has_ras = device.of_board(model.xgmi)
     return {
         "GPU": device.number,
         "NODE": gpu.kfd_node,
-        "DID": f"{model.device_id:#06x}" if release >= _FIRST_WITH_IDS else f"{model.device_id:x}",
+        "DID": chip if release >= _FIRST_WITH_IDS else f"{model.device_id:x}",
         "DREV": f"{model.revision:x}",
         "GUID": gpu.gpu_id,
         "GFX VER": gpu.gfx,
-        **dict.fromkeys(("GFX RAS", "SDMA RAS", "UMC RAS"), "ENABLED" if model.xgmi else "N/A"),
-        "VBIOS": model.vbios or "N/A",
+        **dict.fromkeys(("GFX RAS", "SDMA RAS", "UMC RAS"), "ENABLED" if has_ras else "N/A"),
+        "VBIOS": vbios(device),
         "BUS": device.bdf.upper(),
         "PARTITION ID": gpu.partition_id,
     }

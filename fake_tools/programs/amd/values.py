@@ -107,7 +107,7 @@ def board_info(device: SmiGpu) -> Fields:
 
 
 def partitions(device: SmiGpu) -> Fields:
-    compute, memory = device.gpu.partition, device.gpu.memory_partition
+    compute, memory = map(device.of_board, (device.gpu.partition, device.gpu.memory_partition))
     return {
         "compute_partition": compute and compute.upper(),
         "memory_partition": memory and memory.upper(),
