@@ -1,6 +1,5 @@
 """Make a capture of a live machine: probe it, read it, ask its tools, and scrub all three."""
 
-import base64
 import getpass
 import re
 import socket
@@ -13,9 +12,10 @@ from e2e_harness.drift.libraries import LibraryRecords
 from e2e_harness.drift.rules import is_binary_file, mapped
 from e2e_harness.drift.scrub import Scrubber
 from e2e_harness.machine.description.capture import INFERRED_KEY, INFERRED_TOOLS, Capture
+from e2e_harness.machine.description.dump import describe_file
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.description.tables import gpu_models
-from e2e_harness.machine.model import DriverState, Machine
+from e2e_harness.machine.model import DriverState, File, Machine
 from e2e_harness.probe.live import Live, require_evidence
 from e2e_harness.probe.machine import probe_description
 from e2e_harness.probe.tree import parse_number, reason
@@ -146,7 +146,4 @@ def _file(scrubber: Scrubber, path: str, content: object) -> object:
     if path.endswith(_NODE_FILE) and _NUMBERS.fullmatch(text):
         return text if _holds_no_id(path) else scrubber.ids(text)
     text = text if is_binary_file(path) else scrubber.text(text)
-    try:
-        return text.encode().decode()
-    except UnicodeError:
-        return {"base64": base64.b64encode(text.encode(errors="surrogateescape")).decode()}
+    return describe_file(File("file", text.encode(errors="surrogateescape")))

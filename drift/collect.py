@@ -24,7 +24,7 @@ from e2e_harness.probe.pci import PCI
 from e2e_harness.probe.tree import FileTree, reason
 
 _CONFIG_BYTES = 64  # all that a plain user gets; root's 4,096 hold the board's serial
-# An archiver believes sysfs that each file is a page long, and fills it up. lspci dies of that.
+# sysfs says that each file is a page long, so archivers pad it with NULs, which lspci refuses.
 _PAGE_PADDING = re.compile(rb"(?<=\n)\0+\Z")
 
 
@@ -141,7 +141,7 @@ class _Collector:
                 yield from self._lacking(path)
 
     def _complete(self) -> None:
-        """Note what the twin supplies. Its folders numbered beyond the recording's are dropped."""
+        """List what only the twin has as inferred, and drop its surplus caches and links."""
         landed = {self._landing(path) for path in self._found.files}
         recorded = landed.union(*map(parents, landed))
         for path in self._twin.entries:

@@ -43,15 +43,16 @@ def find_drift(
     wanted = None if machine is None else load_machine(machine)
     require_evidence(live, "compare")
     probed = probe_description(live, wanted)
-    if wanted and not _speaks_of_gpus(live, load_machine(probed)):
+    found = load_machine(probed)
+    if wanted and not _speaks_of_gpus(live, found):
         cause = f"this says nothing of any GPU, so it cannot be compared with {machine}"
         remedy = "Give a tree that has sys/bus/pci/devices or sys/class/drm, or a capture."
         raise BadInput(cause, remedy, Location(live.name))
-    report = DriftReport(live=f"{live.name}: {summary(load_machine(probed))}")
+    report = DriftReport(live=f"{live.name}: {summary(found)}")
     if wanted is None or machine is None:
-        twin, report.simulated = _own_twin(report, probed, live), "its twin"
+        twin, report.simulated = _own_twin(report, found, probed, live), "its twin"
     else:
-        twin = _renumbered_twin(report, wanted, machine, probed, live)
+        twin = _renumbered_twin(report, wanted, machine, found, probed, live)
         report.simulated = f"{machine}: {summary(wanted)}"
     compare_files(report, twin, live.tree)
     compare_answers(report, twin, live.tools)
@@ -63,9 +64,8 @@ def find_drift(
     return report
 
 
-def _own_twin(report: DriftReport, probed: Data, live: Live) -> Machine:
+def _own_twin(report: DriftReport, found: Machine, probed: Data, live: Live) -> Machine:
     """Build the live machine's twin, with the GPU table's memory sizes so as to check them."""
-    found = load_machine(probed)
     boards = found.boards
     integrated = {str(board.pci) for board in boards if board.model.integrated}
     gpus = [
@@ -101,10 +101,9 @@ def _out_of_reach(found: Machine, live: Live) -> Iterator[Difference]:
 
 
 def _renumbered_twin(
-    report: DriftReport, wanted: Machine, name: str, probed: Data, live: Live
+    report: DriftReport, wanted: Machine, name: str, found: Machine, probed: Data, live: Live
 ) -> Machine:
     """`wanted`, with the live machine's addresses, numbers and processors."""
-    found = load_machine(probed)
     sees_gpus = _sees_gpus(live, found)
     limited = wanted.cgroup is not None  # a machine that names no limits accepts any
     ours, theirs = (_parts(each, found, live, limited=limited) for each in (wanted, found))
@@ -160,7 +159,7 @@ def _sees_gpus(live: Live, found: Machine) -> bool:
 
 
 def _speaks_of_gpus(live: Live, found: Machine) -> bool:
-    """On WSL, files alone show whether a GPU is passed through, though not which one."""
+    """Whether the live side says anything of GPUs. On WSL, files show only that there is one."""
     return _sees_gpus(live, found) or bool(found.wsl and live.tree.whole)
 
 

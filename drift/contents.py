@@ -17,7 +17,7 @@ _UNIT = re.compile(
 
 @dataclass
 class ContentComparison:
-    """Compares one file or answer, and reports under `path`. The rules call it `subject`."""
+    """Compares one file or answer. Findings name it as `path`, and rules find it as `subject`."""
 
     report: DriftReport
     path: str

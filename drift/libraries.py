@@ -46,9 +46,7 @@ class _Asked(NamedTuple):
     name: str
     no_figure: Sequence[str] = ()
     ours: Mapping[str, LibraryAnswer] = {}
-    live: Mapping[
-        str, LibraryAnswer
-    ] = {}  # empty if the library can neither be asked nor has been recorded
+    live: Mapping[str, LibraryAnswer] = {}  # empty if it cannot be asked, and has no recording
 
 
 def compare_libraries(report: DriftReport, machine: Machine, live: Live) -> None:
@@ -163,7 +161,7 @@ def _why_it_stopped(answer: LibraryAnswer) -> str:
 
 
 def _compare(report: DriftReport, asked: _Asked) -> None:
-    """A question that only one side was asked follows from a difference in an earlier one."""
+    """Compare the questions that both sides were asked. Others follow from an earlier finding."""
     name, no_figure, ours, live = asked
     folder = LIBRARIES[name].rpartition(".")[0].replace(".", "/")
     for question, theirs in live.items():
@@ -190,7 +188,7 @@ def _find_other_status(
     simulated: LibraryAnswer,
     live: LibraryAnswer,
 ) -> None:
-    """A reading may be lacking on one side, as in a tool's answer, but a model's fact may not."""
+    """Report unequal statuses. A missing reading is a note, and a model's missing fact is drift."""
     errors = [side for side in (simulated, live) if isinstance(side, str)]
     keys = [key for side in (simulated, live) if isinstance(side, dict) for key in side]
     rules = [rule_for(contents.subject, key) for key in ("", *keys)]

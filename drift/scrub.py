@@ -12,7 +12,7 @@ from e2e_harness.drift.rules import listed
 
 HOST, USER = "simulated", "tester"  # as on every simulated machine
 
-_WHOLE_WORD_BELOW = 6  # a shorter name is only itself as a word: "max" is in `mem_clk_max`
+_WHOLE_WORD_BELOW = 6  # a shorter name counts only as a whole word: "max" is in `mem_clk_max`
 _SHORTEST_SERIAL = 6  # a shorter one could be any reading
 
 _HEX = "[0-9a-fA-F]"

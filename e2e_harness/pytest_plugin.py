@@ -45,7 +45,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def _machines(marker: pytest.Mark, test: pytest.Item) -> list[str]:
-    """Each as a MACHINE argument. Files start where the test's settings are, or else beside it."""
+    """The marker's machines. Paths start at the test's settings file, or else beside the test."""
     import json
 
     from e2e_harness.base.errors import BadInput
@@ -137,7 +137,7 @@ def _is_the_simulations_failure(call: pytest.CallInfo[None]) -> bool:
 
 
 def _without_our_frames(item: pytest.Item, failure: pytest.ExceptionInfo[BaseException]) -> Any:
-    """The failure anew, if it is one of our complete messages. A bug of ours keeps its frames."""
+    """Format one of our own errors without our frames. Any other failure gives None."""
     from e2e_harness.base.errors import HarnessError, NotSimulated
 
     if not failure.errisinstance((HarnessError, NotSimulated, TimeoutError)):

@@ -10,7 +10,7 @@ from e2e_harness.base.errors import BadInput, Location
 
 
 def refuse_dropped_asserts() -> None:
-    """Refuse the calling module if it has lost an `assert`. Others may have, so otherwise warn."""
+    """Raise if the calling module has an `assert`. If not, warn, since another module may."""
     outer = inspect.stack(context=0)[2:]  # past this function, and ours that called it
     caller = next(each for each in outer if "importlib" not in each.filename)
     # pytest rewrites a test's asserts so that they stay, and a run of behave is refused as a whole.

@@ -167,9 +167,9 @@ class Node:
         return self.error(f"expected {what}, found {found}", remedy)
 
 
-def load_yaml(path: str | os.PathLike[str], *, limit: int = limits.FILE_BYTES) -> Node:
+def load_yaml(path: str | os.PathLike[str]) -> Node:
     """The one document in a YAML file. An empty file is null."""
-    return parse_yaml(read_text(path, limit=limit), os.fspath(path))
+    return parse_yaml(read_text(path), os.fspath(path))
 
 
 def parse_yaml(text: str, file: str, *, first_line: int = 1) -> Node:

@@ -1,4 +1,4 @@
-"""Notice a name that is nearly one of ours. What it names would be passed over in silence."""
+"""Notice a misspelt name of a file, tag or variable, which would otherwise be ignored."""
 
 import os
 import re
@@ -18,7 +18,7 @@ def meant(found: str, names: Iterable[str], *, likeness: float = 0.85) -> str | 
 
 
 def is_slip(found: str, right: str) -> bool:
-    """Whether one slip of the finger tells the two apart. Other digits make another name."""
+    """Whether `found` looks like a typo for `right`. Names with different digits never do."""
     if "*" in found or re.sub(r"\D", "", found) != re.sub(r"\D", "", right):
         return False
     is_shuffled = sorted(_letters(found)) == sorted(_letters(right))

@@ -83,7 +83,7 @@ def _selector(lane: Lane, tier: Tier, settings: Settings) -> Selector:
 
 
 def _foreseeable(scenario: Scenario) -> Tags:
-    """Only a real runner can say what is installed on it, so such requirements count as met."""
+    """The tags without the requirements on installed programs, which only a real runner knows."""
     unknowable = ("program", *scenario.settings.requires)
     requires = tuple(each for each in scenario.tags.requires if each.name not in unknowable)
     return scenario.tags._replace(requires=requires)

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from e2e_harness.base.errors import BadInput, quoted
-from e2e_harness.inputs.forms import (
-    Keys,
-)
+from e2e_harness.inputs.forms import Keys
 from e2e_harness.inputs.located import Node, load_yaml
 from e2e_harness.inputs.settings import check_format
 from e2e_harness.lanes.keys import FILE_KEYS, FORMAT, LANE_KEYS, LANE_NAME, SYSTEMS, lane_keys
@@ -35,9 +33,9 @@ class _Keys:
         return self._table[key](self.given[key]) if key in self.given else default
 
 
-def find_lanes(start: str | os.PathLike[str] = ".") -> Path:
-    """The lanes.yaml in `start` or the nearest folder above it."""
-    here = Path(os.path.abspath(start))
+def find_lanes() -> Path:
+    """The lanes.yaml in the current folder, or in the nearest one above it."""
+    here = Path.cwd()
     for folder in (here, *here.parents):
         if (folder / FILE_NAME).is_file():
             return Path(os.path.relpath(folder / FILE_NAME))

@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-import shlex
 
 from e2e_harness.base.errors import quoted, unknown
+from e2e_harness.inputs.command_lines import QUOTED, split_words
 from e2e_harness.inputs.forms import (
     SIZE,
     TEXT,
@@ -72,14 +72,10 @@ def command(node: Node) -> tuple[str, ...]:
 def _words(node: Node) -> list[str]:
     """Refuse what needs a shell: as arguments, the second half of `a && b` would never run."""
     text = literal(node).strip()
-    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", text)
-    if found := re.search(r"[;&|<>$`\n]", unquoted):
+    if found := re.search(r"[;&|<>$`\n]", re.sub(QUOTED, "", text)):
         cause = f"{quoted(found[0])} needs a shell, and none runs the command"
         raise node.error(cause, "Write it like sh -ec 'make && make check'.")
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise node.error(f"cannot split this command: {error}", "Check its quotes.") from None
+    return split_words(text, node.where)
 
 
 def shaped(pattern: str, what: str, example: str) -> Form[str]:
@@ -122,7 +118,7 @@ def hardware(node: Node) -> str:
 
 @one_or_many(either(one_of(list(Tier), "tier"), spelt(_TIER_RESPELT))).reader
 def tiers(node: Node) -> tuple[Tier, ...]:
-    """`merge queue` and GitHub's `pull_request` are taken too."""
+    """Read a lane's tiers. The spellings `merge queue` and `pull_request` are accepted too."""
     spelled = (Node(re.sub("[ _]", "-", line(item)), item.where) for item in node.one_or_many())
     chosen = {item.choice(Tier, "tier") for item in spelled}
     if not chosen:

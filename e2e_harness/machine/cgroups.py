@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from e2e_harness.base.paths import parents
 from e2e_harness.machine.model import Cgroup, Machine
+from e2e_harness.machine.processors import ranges_in
 from e2e_harness.machine.running import AllowedCpus, CgroupMount
 
 TOP = "/sys/fs/cgroup"
@@ -30,7 +31,7 @@ def cgroup_of(machine: Machine) -> Cgroup | None:
 
 
 def folders(group: Cgroup) -> list[CgroupFolder]:
-    """The group and those above it. Only one has the limits, and all have its charge."""
+    """The group and those above it. Only one has the limits, but all show the memory in use."""
     if group.path is None:
         return [CgroupFolder("", group, False)]
     unlimited = Cgroup(group.version, None, group.memory_used, group.cache)
@@ -78,6 +79,5 @@ def _lines(version: int, path: str) -> str:
 def allowed_cpus(machine: Machine) -> AllowedCpus | None:
     if not (machine.cgroup and machine.cgroup.cpuset):
         return None
-    spans = ([int(end) for end in span.split("-")] for span in machine.cgroup.cpuset.split(","))
-    mask = sum(1 << cpu for ends in spans for cpu in range(ends[0], ends[-1] + 1))
+    mask = sum(1 << cpu for span in ranges_in(machine.cgroup.cpuset) for cpu in span)
     return AllowedCpus(mask, machine.cpu.count)

@@ -1,4 +1,4 @@
-"""The files that tools obey and that root may have edited, read again from a running machine."""
+"""Bring `Observed` up to date with the files in /etc that a program may have edited as root."""
 
 import os
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _ACCOUNTS = ("/etc/group", "/etc/passwd")
 
 
 def as_edited(seen: Observed, locate: Callable[[str], Path] = Path) -> Observed:
-    """`seen`, with those files as they are now. One with a fault keeps it, and is not opened."""
+    """Read the accounts and the modules' settings again. A file with a fault is not opened."""
     files = dict(seen.files)
     for path in _ACCOUNTS:
         if not files[path].error:

@@ -20,7 +20,7 @@ def module_of(driver: str) -> str:
 
 
 def vfio_modules(users: tuple[str, ...]) -> list[Module]:
-    """The modules that those of VFIO's PCI drivers need."""
+    """The modules that VFIO's PCI drivers need. `users` are the modules of those drivers."""
     return [
         Module("vfio_pci_core", 90112, users),
         Module("vfio_iommu_type1", 49152),

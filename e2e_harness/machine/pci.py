@@ -129,7 +129,7 @@ def _endpoints(machine: Machine) -> Iterator[PciDevice]:
 
 
 def _display(machine: Machine, display: Display) -> PciDevice:
-    """One that is kept for a guest could still be driven by its vendor's module."""
+    """A display as a PCI device. If it is kept for a guest, it still lists its vendor's module."""
     module = display.driver
     if is_for_guests(display.driver):
         makers = (each for each in vendors().values() if each.pci_id == display.vendor_id)

@@ -45,7 +45,7 @@ def config_space(device: PciDevice) -> bytes:
 
 
 def bare_device(number: Callable[[str], int | None]) -> dict[str, bytes]:
-    """The other files that lspci needs, for a device of which `number` gives only sysfs's ids."""
+    """Make the other files that lspci needs from a device's ids, which `number` gives by name."""
 
     def field(name: str, size: int) -> bytes:
         return ((number(name) or 0) % (1 << 8 * size)).to_bytes(size, "little")

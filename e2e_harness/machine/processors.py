@@ -15,7 +15,7 @@ from e2e_harness.machine.model import Cpu, Machine
 with open(os.path.join(os.path.dirname(__file__), "data", "cpus.toml"), "rb") as _file:
     _TABLE = tomllib.load(_file)
 NAMED_ARCHES: dict[str, str] = _TABLE["named_arches"]
-# Each spelling, to that of `uname -m`.
+# For each accepted spelling of an architecture, what `uname -m` prints.
 ARCHES: dict[str, str] = _TABLE["arches"] | {name: name for name in NAMED_ARCHES}
 CPU_VENDORS: dict[str, dict[str, Any]] = _TABLE["vendors"]
 _TO_ITSELF, _TO_MEMORY_ALONE = 10, 80  # NUMA distances
@@ -96,6 +96,12 @@ def _shared_out(stated: list[int | None], total: int) -> list[int]:
     ends = [-(-rest * taker // takers) for taker in range(1, takers + 1)]
     shares = (end - start for start, end in pairwise([0, *ends]))
     return [next(shares) if amount is None else amount for amount in stated]
+
+
+def ranges_in(text: str) -> list[range]:
+    """Read a list in the kernel's spelling, such as 0-3,8. A range that runs downwards is empty."""
+    spans = (span.split("-") for span in text.split(","))
+    return [range(int(ends[0]), int(ends[-1]) + 1) for ends in spans]
 
 
 def cpu_set(numbers: Iterable[int], total: int) -> CpuSet:

@@ -44,7 +44,7 @@ class AllowedCpus(NamedTuple):
 
 
 class KernelIdentity(NamedTuple):
-    """What the kernel says of itself. Most shells ask, and `Observed` is too slow to load."""
+    """What the kernel says of itself. It is kept apart from `Observed`, which is slow to load."""
 
     hostname: str
     release: str

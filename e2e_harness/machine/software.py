@@ -95,7 +95,7 @@ def libraries(machine: Machine) -> dict[str, str]:
 
 
 def optional_libraries(machine: Machine) -> list[str]:
-    """The paths that a full install has and a small one lacks. To lack them is no drift."""
+    """The libraries that only a full install has. Drift does not report them as missing."""
     paths = [path for package in packages(machine).values() for path in package.optional_libraries]
     return paths + _wsl_libraries(machine, optional=True)
 
@@ -112,7 +112,7 @@ def gpu_libraries(machine: Machine) -> dict[str, tuple[str, ...]]:
 
 
 def library_name(path: str) -> str:
-    """The libz of /usr/lib/libz.so.1."""
+    """A library's name without its folder and version, such as libz for /usr/lib/libz.so.1."""
     return basename(path).partition(".so")[0]
 
 

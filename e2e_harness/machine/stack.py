@@ -74,7 +74,7 @@ class Stack:
         return [{"driver": self.driver.version}]
 
     def doubt_about(self, installing: Collection[str]) -> str | None:
-        """Why we cannot say what these packages, which the machine now has, would do to it."""
+        """If the effect of installing these packages is unknown, say why. That makes it a gap."""
         return None
 
     def build(self) -> Build:

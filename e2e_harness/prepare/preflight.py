@@ -61,7 +61,7 @@ def preflight(
 
 
 def _newest(earlier: MemoryCheck | None, check: MemoryCheck) -> MemoryCheck:
-    """A GPU that was seen full stays full until figures say otherwise."""
+    """Take the new check, unless it has no figures and the earlier one found the GPU full."""
     was_full = earlier and earlier.trouble is Trouble.TOO_LITTLE
     unread = check.trouble in (Trouble.NO_ANSWER, Trouble.NO_FIGURES)
     return earlier if earlier and was_full and unread else check

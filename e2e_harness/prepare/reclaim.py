@@ -9,7 +9,7 @@ from e2e_harness.processes.trees import GRACE_SECONDS, end_processes
 
 
 def reclaim(*, dry_run: bool = False, grace: float = GRACE_SECONDS) -> None:
-    """Never fails a job: what cannot be ended is a warning, and its record stays for next time."""
+    """Clean up after each dead run. What cannot be ended is a warning, and is tried next time."""
     runs = recorded_runs()
     if not runs:
         say("reclaim", "nothing is left of earlier runs")

@@ -10,6 +10,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import IO, NamedTuple
 
+from e2e_harness.machine.running import HOST_ROOT
 from e2e_harness.processes.trees import KILL, signal_tree
 
 FILE_SECONDS = 2.0
@@ -83,7 +84,7 @@ class Tools:
 
     def find(self, tool: str) -> str | None:
         """Search PATH, then the GPU tools' usual folders, which sudo and ssh drop from it."""
-        root = self._env.get("E2E_HOST_ROOT", "")
+        root = self._env.get(HOST_ROOT, "")
         usual = (f"{root}/usr/lib/wsl/lib", f"{root}/opt/rocm/bin")
         return shutil.which(tool, path=os.pathsep.join((self._env.get("PATH", os.defpath), *usual)))
 

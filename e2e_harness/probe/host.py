@@ -45,7 +45,7 @@ def host(tree: FileTree) -> Data:
 
 
 def _arch(tree: FileTree, cpuinfo: dict[str, str], kernel: str) -> str | None:
-    """By /proc/cpuinfo, or else by the kernel's word. None if the tree says nothing."""
+    """The architecture, from /proc/cpuinfo or else from the kernel. None if neither says."""
     text = tree.text("/proc/cpuinfo")
     for name, sign in (NAMED_ARCHES | _SIMULATED_ARCHES).items():
         if re.search(f"(?m)^{sign}", text):

@@ -63,7 +63,7 @@ def require_evidence(live: Live, verb: str) -> None:
 
 
 @contextmanager
-def open_live(root: Path | None = None, environ: Mapping[str, str] = os.environ) -> Iterator[Live]:
+def open_live(root: Path | None = None) -> Iterator[Live]:
     """Open this machine, or the folder or capture at `root`. A folder comes with no tools."""
     if root is not None and is_capture(root):
         machine = load_machine(root)
@@ -75,11 +75,13 @@ def open_live(root: Path | None = None, environ: Mapping[str, str] = os.environ)
             "Give a folder that holds a machine's tree (unpack an archive first), or a capture."
         )
         raise BadInput("this is neither a folder nor a capture", remedy, Location(str(root)))
-    here = root is None or root.resolve() == live_root(environ).resolve()
-    with DiskTree(root or live_root(environ)) as tree:
-        real = here and INFERRED_TOOLS not in tree.inferred
-        tools = Tools(environ) if real else RecordedTools({})
-        yield Live(tree, tools, "this machine" if here else str(root), environ if real else None)
+    here = root is None or root.resolve() == live_root().resolve()
+    with DiskTree(root or live_root()) as tree:
+        name = "this machine" if here else str(root)
+        if here and INFERRED_TOOLS not in tree.inferred:
+            yield Live(tree, Tools(os.environ), name, os.environ)
+        else:
+            yield Live(tree, RecordedTools({}), name)
 
 
 class RenderedTree(FileTree):

@@ -5,7 +5,6 @@ of a host or a user.
 """
 
 import posixpath
-from pathlib import Path
 
 from e2e_harness.inputs.located import from_value
 from e2e_harness.machine import software
@@ -28,12 +27,12 @@ from e2e_harness.probe.vendor import VendorProbe, probes
 _UNIQUE = ("pci", "card", "render", "kfd_node", "gpu_id", "minor", "hwmon", "memory_node")
 
 
-def probe_machine(root: Path | None = None) -> Machine:
-    """The twin of this machine, or of the tree or the capture at `root`.
+def probe_machine() -> Machine:
+    """The simulated twin of this machine.
 
     Its `gpus` are those that tags count. The other vendors' are among its `displays`.
     """
-    with open_live(root) as live:
+    with open_live() as live:
         return load_machine(probe_description(live, like=load_machine({})))
 
 
@@ -61,7 +60,7 @@ def probe_description(live: Live, like: Machine | None = None) -> Data:
 
 
 def _is_display_in(machine: Machine, vendor: Vendor, card: Card) -> bool:
-    """Whether it lists such a device only under `displays`, or has none of the vendor's GPUs."""
+    """Whether the machine lists such a card under `displays`, or has no GPU of this vendor."""
     ids = {gpu.model.device_id for gpu in machine.gpus_of(vendor.name)}
     alike = [each.pci for each in machine.displays if each.device_id == card.device_id]
     return not ids or card.address in alike or bool(alike and card.device_id not in ids)

@@ -1,4 +1,4 @@
-"""Describe a live machine's NUMA nodes, where a count alone would not."""
+"""List a live machine's NUMA nodes, where their count alone would not describe them."""
 
 from e2e_harness.machine.description.fields import spell_size
 from e2e_harness.machine.description.numa import LARGEST_NODE_ID, MOST_NUMA_NODES

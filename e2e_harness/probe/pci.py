@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
+from e2e_harness.machine.description.vendor_rules import FIRST_RENDER, LARGEST_MINOR
 from e2e_harness.machine.gpu import GpuState, PciAddress
 from e2e_harness.machine.vendor import vendors
 from e2e_harness.probe.tree import FileTree, parse_number
@@ -11,7 +12,6 @@ from e2e_harness.probe.values import Data, hex_id, within
 
 DRM = "/sys/class/drm"
 PCI = "/sys/bus/pci/devices"
-FIRST_RENDER, LARGEST_MINOR = 128, 2**20 - 1
 _DISPLAY, _ACCELERATOR = 0x03, 0x12  # base classes
 _ADDRESS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([01][0-9a-f])\.([0-7])", re.IGNORECASE)
 _DRM_NODE = re.compile(r"(card|renderD)([0-9]{1,6})")

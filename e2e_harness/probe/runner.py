@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from e2e_harness.machine.running import HOST_ROOT
 from e2e_harness.probe.deadline import TOOL_SECONDS, Tools
 from e2e_harness.probe.disk import DiskTree
 from e2e_harness.probe.gpus import Runner
@@ -35,4 +36,4 @@ def probe_runner(
 
 def live_root(environ: Mapping[str, str] = os.environ) -> Path:
     """Where this machine's files are: `/`, but for a simulation in host-root mode."""
-    return Path(environ.get("E2E_HOST_ROOT") or "/")
+    return Path(environ.get(HOST_ROOT) or "/")

@@ -38,7 +38,7 @@ class FileTree(ABC):
     def _read(self, path: str) -> bytes: ...
 
     def covers(self, path: str) -> bool:
-        """Whether the tree is evidence about `path`: what it lacks there, the machine lacks."""
+        """Whether the tree records this place, so that a file missing here is really missing."""
         return not self.is_inferred(path)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""All that one report tells. Results wait on disk; memory holds a few fields of each."""
+"""The contents of a report. Results are kept on disk, with a few fields of each in memory."""
 
 import io
 import os

@@ -18,11 +18,12 @@ def merge(places: Sequence[Path], out: Path, expected: Sequence[str] = ()) -> Co
     """Read every results.json in or under `places`. Nothing is written yet.
 
     A damaged file gives the results before the damage, and a problem that fails the report.
-    So does a place with no results, unless `expected` names the lanes: then it is they that count.
+    Each of the `expected` lanes that sent nothing is a problem too. If none is expected, each
+    place without results is.
     """
     unreadable: list[OSError] = []
     found = {place: list(_find(place, unreadable)) for place in places}
-    paths = {_identity(path): path for paths in found.values() for path in paths}
+    paths = {_identity(path): path for within in found.values() for path in within}
     if not paths and not expected:
         remedy = "Give the folders that `e2e-harness run --out` wrote."
         raise BadInput(f"found no {NAME} here", remedy, Location(", ".join(map(str, places))))
@@ -63,7 +64,7 @@ def _is_artifact(folder: Path) -> bool:
 
 
 def _identity(path: Path) -> object:
-    """What is the same for every link to one file, hard or symbolic."""
+    """A value that is equal for all links to one file, whether hard or symbolic."""
     try:
         found = path.stat()
     except OSError:

@@ -1,4 +1,4 @@
-"""Keep what programs print, and what users name things, as text in every report."""
+"""Escape, shorten and format text for reports, so that programs' output never becomes markup."""
 
 import re
 from collections.abc import Callable

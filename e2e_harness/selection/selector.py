@@ -181,7 +181,7 @@ def validate(requirement: Requirement, settings: Settings) -> None:
         Node(value, tag.where).choice(SYSTEMS, "operating system")
 
 
-def why_no_gpu(selector: Selector, _: str = "") -> str | None:
+def why_no_gpu(selector: Selector) -> str | None:
     if selector.gpus:
         return None
     if selector.runner.usable_gpus:
@@ -209,7 +209,7 @@ def _unless(met: object, reason: str) -> str | None:
 
 # Each check gets the runner and the tag's value, and gives the reason to skip, if there is one.
 _CHECKS: dict[str, Callable[[Selector, str], str | None]] = {
-    "gpu": why_no_gpu,
+    "gpu": lambda s, _: why_no_gpu(s),
     "real-gpu": lambda s, _: why_no_gpu(s) or _unless(s.hardware == "real", NEEDS_REAL_MODE),
     "multi-gpu": lambda s, _: _unless(
         len(s.gpus) > 1, f"needs more than one GPU, and this runner has {len(s.gpus)}"

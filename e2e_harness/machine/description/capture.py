@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from e2e_harness.base.errors import BadInput, Location, quoted
+from e2e_harness.base.paths import parents
 from e2e_harness.inputs import limits
 from e2e_harness.inputs.located import Node, from_value
 from e2e_harness.inputs.text import read_text
@@ -261,10 +262,8 @@ def _check_files(files: dict[str, Any]) -> None:
             raise Refused(f"the path {quoted(path)} is not one that a capture may hold", path)
         if isinstance(file, dict):
             _check_file(path, file)
-        folder = path
-        while links and (folder := folder.rpartition("/")[0]):
-            if folder in links:
-                raise Refused(f"the path {quoted(path)} leads through a link", path)
+        if not links.isdisjoint(parents(path)):
+            raise Refused(f"the path {quoted(path)} leads through a link", path)
     # Through one of the simulation's own links, a link could land higher up than its path says.
     if links and files.get("/sys", "") is not None:
         raise Refused('a capture that holds links must have "/sys": null among its files', "files")

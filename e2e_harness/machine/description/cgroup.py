@@ -1,22 +1,15 @@
 """Read and write `cgroup`: the limits of a container, a batch job or a service."""
 
-import re
 from dataclasses import asdict, replace
 
 from e2e_harness.base.errors import quoted
 from e2e_harness.base.paths import is_within
-from e2e_harness.inputs.forms import (
-    SIZE,
-    Key,
-    Keys,
-    between,
-    matching,
-)
+from e2e_harness.inputs.forms import SIZE, Key, Keys, between, matching
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields
 from e2e_harness.machine.description.vendor_rules import Data
 from e2e_harness.machine.model import Cgroup, Cpu
-from e2e_harness.machine.processors import cpu_set
+from e2e_harness.machine.processors import cpu_set, ranges_in
 
 _USUAL_PATH = "/system.slice/job.scope"
 _LEAST_CPUS, _MOST_CPUS = 0.01, 10**6  # the kernel takes no quota below a millisecond
@@ -53,14 +46,11 @@ def _memory_limit(node: Node) -> int:
 
 @_read_cpuset.reader
 def _cpuset(node: Node) -> str:
-    """As the kernel prints it back: in order, and with each run as a range."""
-    members: set[int] = set()
-    for span in _read_cpuset(node).split(","):
-        ends = [int(end) for end in span.split("-")]
-        if ends[0] > ends[-1]:
-            raise node.error("this set of CPUs is empty", "Write each range upwards.")
-        members.update(range(ends[0], ends[-1] + 1))
-    return cpu_set(members, 0).list
+    """The set as the kernel would print it: in order, and with each run of CPUs as a range."""
+    spans = ranges_in(_read_cpuset(node))
+    if not all(spans):
+        raise node.error("this set of CPUs is empty", "Write each range upwards.")
+    return cpu_set(set().union(*spans), 0).list
 
 
 CGROUP_FIELDS: Keys = {
@@ -90,7 +80,7 @@ def read_cgroup(node: Node | None, cpu: Cpu, *, in_container: bool) -> Cgroup | 
         raise said["memory"].error(
             "more memory is in use than this limit", "Raise it, or use less."
         )
-    if group.cpuset and max(map(int, re.findall(r"\d+", group.cpuset))) >= cpu.count:
+    if group.cpuset and ranges_in(group.cpuset)[-1].stop > cpu.count:
         remedy = f"The machine's CPUs are 0 to {cpu.count - 1}."
         raise said["cpuset"].error(f"{quoted(group.cpuset)} names a CPU that is not there", remedy)
     if group.limits_at and not is_within(group.path or "/", group.limits_at):

@@ -26,7 +26,12 @@ from e2e_harness.machine.model import (
     Tool,
 )
 
-_HEXADECIMAL = ("vendor_id", "device_id", "pci_class", "subsystem_vendor_id", "subsystem_id")
+_HEXADECIMAL_DIGITS = {
+    **dict.fromkeys(("vendor_id", "device_id", "subsystem_vendor_id", "subsystem_id"), 4),
+    "audio_id": 4,
+    "pci_class": 4,
+    "revision": 2,
+}
 
 
 def describe(machine: Machine) -> Data:
@@ -59,7 +64,7 @@ def describe(machine: Machine) -> Data:
         "packages": dict(machine.packages),
         "libraries": describe_libraries(machine),
         "tools": {name: _tool(tool) for name, tool in machine.tools.items()},
-        "files": {path: _file(file) for path, file in machine.files.items()},
+        "files": {path: describe_file(file) for path, file in machine.files.items()},
         "faults": faults,
         "available": {name: _available(said) for name, said in machine.available.items()},
         "urls": {url: _download(served) for url, served in machine.urls.items()},
@@ -130,8 +135,8 @@ def _display(display: Display) -> Data:
 
 
 def _with_hexadecimal_ids(data: Data) -> Data:
-    digits = dict.fromkeys((*_HEXADECIMAL, "audio_id"), 4) | {"revision": 2}
-    return data | {key: f"0x{data[key]:0{digits[key]}x}" for key in digits.keys() & data.keys()}
+    ids = _HEXADECIMAL_DIGITS.items()
+    return data | {key: f"0x{data[key]:0{digits}x}" for key, digits in ids if key in data}
 
 
 def _tool(tool: Tool) -> str | list[Data]:
@@ -158,7 +163,7 @@ def _tool_fault(fault: ToolFault) -> str | Data:
 def _available(package: Available | None) -> str | Data:
     if package is None:
         return "absent"
-    files = {path: _file(file) for path, file in package.files.items()}
+    files = {path: describe_file(file) for path, file in package.files.items()}
     return {"version": package.version, "depends": list(package.depends), "files": files}
 
 
@@ -166,7 +171,8 @@ def _download(served: Download) -> Data:
     return _contents(File("file", served.content)) | {"status": served.status}
 
 
-def _file(file: File) -> str | Data | None:
+def describe_file(file: File) -> str | Data | None:
+    """A value of `files`. Contents that are not UTF-8 are written in base64."""
     if file.kind == "absent":
         return None
     data = _contents(file)

@@ -1,18 +1,11 @@
 """Read and write the kinds of value that several parts of a description share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from e2e_harness.base.errors import quoted
-from e2e_harness.inputs.forms import (
-    SIZE,
-    TEXT,
-    Form,
-    map_of,
-    matching,
-    spelt,
-)
+from e2e_harness.inputs.forms import SIZE, TEXT, Form, map_of, matching, spelt
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.gpu import PciAddress
 
@@ -24,7 +17,7 @@ _LONGEST_LINE = 4096
 _LARGEST_SIZE = 2**60
 
 
-def given(node: Node | None, keys: Any = None) -> dict[str, Node]:
+def given(node: Node | None, keys: Collection[str] | None = None) -> dict[str, Node]:
     """The entries of a map that are not null: a null undoes what `extends` brought in."""
     entries = node.mapping(keys) if node else {}
     return {key: value for key, value in entries.items() if not value.is_null}

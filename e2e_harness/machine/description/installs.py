@@ -1,4 +1,4 @@
-"""Read what installers meet and leave: `available`, `urls`, `dkms`, `package_marks`."""
+"""Read the keys that concern installers: `available`, `urls`, `dkms` and `package_marks`."""
 
 from typing import Any
 

@@ -1,16 +1,7 @@
-"""Read and write `libraries`, which says where a GPU library is not simply simulated."""
+"""Read and write `libraries`: the GPU libraries that are absent, real, faulty or recorded."""
 
 from e2e_harness.base.errors import unknown
-from e2e_harness.inputs.forms import (
-    TEXT,
-    Form,
-    Key,
-    Schema,
-    either,
-    map_of,
-    one_of,
-    record,
-)
+from e2e_harness.inputs.forms import TEXT, Form, Key, Schema, either, map_of, one_of, record
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine import software
 from e2e_harness.machine.description import fields

@@ -58,9 +58,9 @@ def amend(machine: Machine, fragment: Node) -> Machine:
 
 
 def _check_planted_changes(machine: Machine, description: Node) -> None:
-    """Try each `then` now, while its lines are known.
+    """Try each planted answer's `then` now, while an error can still point at its line.
 
-    Its faults and libraries may name what another call brings, so they are matched at the call.
+    Its faults and libraries may name what another call installs, so they are matched later.
     """
     for then in overrides.planted_changes(fields.given(description).get("tools")):
         said = then.mapping([key for key in KEYS if key not in overrides.FILE_ONLY_KEYS])

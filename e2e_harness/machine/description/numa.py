@@ -5,6 +5,7 @@ from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields
 from e2e_harness.machine.description.vendor_rules import Data
 from e2e_harness.machine.model import Cpu, NumaNode
+from e2e_harness.machine.processors import ranges_in
 
 MOST_NUMA_NODES = 64
 LARGEST_NODE_ID = 1023
@@ -42,11 +43,11 @@ def read_nodes(listed: Node) -> tuple[NumaNode, ...]:
 
 
 def _ids(node: Node) -> range:
-    ends = [int(end) for end in _read_range(node).split("-")]
-    if not ends[0] <= ends[-1] <= LARGEST_NODE_ID:
+    [ids] = ranges_in(_read_range(node))
+    if not ids or ids[-1] > LARGEST_NODE_ID:
         remedy = f"Ids run upwards, from 0 to {LARGEST_NODE_ID}."
         raise node.error(f"no NUMA node can have the id {node.text()}", remedy)
-    return range(ends[0], ends[-1] + 1)
+    return ids
 
 
 def check_totals(where: Node, cpu: Cpu, memory: int) -> None:

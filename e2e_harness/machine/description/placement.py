@@ -8,14 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from e2e_harness.inputs.forms import (
-    BOOLEAN,
-    Key,
-    Keys,
-    either,
-    list_of,
-    record,
-)
+from e2e_harness.inputs.forms import BOOLEAN, Key, Keys, either, list_of, record
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, tables
 from e2e_harness.machine.description.faults import read_gpu_state
@@ -232,7 +225,7 @@ def _off_the_bus(board: Board, boards: int) -> PciAddress:
 
 
 def _firsts_on_boards(gpus: list[Gpu]) -> dict[PciAddress, PciAddress]:
-    """The first device on each other device's board. Neighbours on the bus share a board."""
+    """Map each later device of a board to its first one. Neighbours on the bus share a board."""
     firsts: dict[PciAddress, PciAddress] = {}
     kinds = {gpu.pci: (gpu.model.device_id, gpu.model.devices_per_board) for gpu in gpus}
     for device_id, size in set(kinds.values()):

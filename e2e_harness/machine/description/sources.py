@@ -19,6 +19,7 @@ Spec = str | os.PathLike[str] | Node | Mapping[str, object]
 
 # Keys that take a word or a map, and the key in the map for which the word stands.
 _SHORT_FORMS = {"user": "name", "os": "extends"}
+_ENTRIES_REPLACED = ("files", "faults", "urls", "available")  # each entry whole, and not merged
 
 
 @dataclass
@@ -85,11 +86,7 @@ def merge(base: Node, layer: Node) -> Node:
     """
     under, over = base.mapping(), layer.mapping()
     for key in under.keys() & over.keys():
-        if (
-            key in ("files", "faults", "urls", "available")
-            and over[key].is_map
-            and under[key].is_map
-        ):
+        if key in _ENTRIES_REPLACED and over[key].is_map and under[key].is_map:
             replaced = over[key].mapping()
             kept = {k: v for k, v in under[key].mapping().items() if k not in replaced}
             under[key] = Node(kept, under[key].where)

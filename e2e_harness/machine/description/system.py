@@ -135,7 +135,7 @@ def read_user(node: Node | None) -> User:
 
 @one_or_many(_account).reader
 def _groups(node: Node) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(_account, [node] if node.is_scalar else node.items())))
+    return tuple(dict.fromkeys(map(_account, node.one_or_many())))
 
 
 def read_wsl(node: Node | None, driver: Node | None) -> Wsl:

@@ -77,7 +77,7 @@ def gpu_models() -> dict[str, GpuModel]:
 
 @cache
 def display_rows() -> Table:
-    """The shipped displays, and each GPU on PCI as one, for where another driver holds it."""
+    """The shipped displays. Each PCI GPU is one too, for when a driver such as vfio holds it."""
     rows = {}
     for name, row in table("gpus").items():
         said = fields.given(row)

@@ -1,4 +1,4 @@
-"""What a vendor adds to descriptions, and the means by which it numbers its boards."""
+"""What a vendor adds to descriptions, and the pools from which its boards get their numbers."""
 
 import hashlib
 import itertools
@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from e2e_harness.inputs.forms import (
-    Key,
-    between,
-)
+from e2e_harness.inputs.forms import Key, between
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields
 from e2e_harness.machine.model import Cpu, Gpu, GpuModel, Machine, PciAddress

@@ -44,7 +44,7 @@ class Decision(NamedTuple):
 
 
 def decide(report: str, channel: str, pin: Pin | None) -> Decision:
-    """The decision when `rocm update` has answered."""
+    """Decide what to do with the tree, from the report that `rocm update` printed."""
     statuses = {parse_key(key): status for key, status in _RUNTIME_LINE.findall(report)}
     if not statuses:
         return Decision(Action.INSTALL, "the tree has no managed runtime")
@@ -64,7 +64,7 @@ def decide(report: str, channel: str, pin: Pin | None) -> Decision:
 
 
 def decide_offline(why: str, keys: Sequence[RuntimeKey], channel: str, pin: Pin | None) -> Decision:
-    """The decision when only the tree's own keys are known. It never downloads into a full tree."""
+    """Decide from the tree's own keys, with no index. Only an empty tree gets an install."""
     if not keys:
         return Decision(Action.INSTALL, f"{why}, and there is no registry yet")
     if pin is None:

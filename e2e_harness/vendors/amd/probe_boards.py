@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from e2e_harness.machine.description import tables
 from e2e_harness.machine.description.boards import NODES_PER_BOARD
+from e2e_harness.machine.description.vendor_rules import LARGEST_MINOR
 from e2e_harness.machine.gpu import GpuModel, GpuState
 from e2e_harness.probe import pci
-from e2e_harness.probe.pci import LARGEST_MINOR, Card
+from e2e_harness.probe.pci import Card
 from e2e_harness.probe.tree import FileTree, parse_number
 from e2e_harness.probe.values import Data, accepted_by, find_model, hex_id, known, model_of, within
 from e2e_harness.vendors.amd.probe_topology import KfdNode, kfd_nodes, memory_of, shared_caches
