@@ -9,7 +9,7 @@ from collections import Counter
 
 from behave.runner import Context
 
-from e2e_harness.base.errors import BadInput, quoted
+from e2e_harness.base.errors import BadInput, NothingToCheck, quoted
 from e2e_harness.host.base import Host
 from e2e_harness.steps import calls, checks
 from e2e_harness.steps.checks import expect, finished, last_command
@@ -59,7 +59,10 @@ def reports_target(context: Context) -> None:
     On a real machine, the harness detects the targets itself.
     """
     targets = _facts(context.host)[0]
-    expect(targets, "there is nothing to check: the machine has no AMD GPU of a known target")
+    if not targets:
+        raise NothingToCheck(
+            "there is nothing to check: the machine has no AMD GPU of a known target"
+        )
     _expect_field(context.host, "detected_gfx_target", targets)
 
 
@@ -73,7 +76,8 @@ def reports_driver(context: Context) -> None:
 def lists_gpus(context: Context) -> None:
     """Check that the JSON's `gpus` has each AMD GPU's target and PCI address, and no others."""
     planted = Counter(f"{gpu.gfx} at {gpu.pci}" for gpu in context.host.machine.gpus_of("amd"))
-    expect(planted, "there is nothing to check: the machine has no AMD GPU")
+    if not planted:
+        raise NothingToCheck("there is nothing to check: the machine has no AMD GPU")
     amd = [gpu for gpu in _objects(context.host, "gpus") if gpu.get("is_amd")]
     listed = Counter(f"{gpu.get('gfx_target')} at {gpu.get('pci_id')}" for gpu in amd)
     missing, extra = (

@@ -30,6 +30,8 @@ UNEXCUSED = {
     f"And a broken set-up\n{FAILS}": "no command had run",
     f'{RUN}\nThen the stdout should have a line matching "a" for each GPU': "has no GPU",
     f"{RUN}\nThen my step counts GPUs": "has no GPU",
+    f"{RUN}\nThen rocm should report the machine's GPU target": "has no AMD GPU",
+    f"{RUN}\nThen rocm should list each of the machine's GPUs once": "has no AMD GPU",
     f'{RUN}\nThen "lspic" should have been called': "lspic",
     f"{RUN}\nThen there should be no drift": "nothing was compared",
     "When I run `env mycil`\nThen the exit status should be 0": "never ran",
