@@ -1,6 +1,6 @@
 """Calls to stand-ins and libraries
 
-A *stand-in* is a simulated tool, such as `nvidia-smi`. The harness logs the calls to stand-ins and
+A *stand-in* is a simulated tool, such as `lspci`. The harness logs the calls to stand-ins and
 to simulated GPU libraries. These checks fail if no command has run, or if TOOL is not a stand-in.
 """
 

@@ -87,7 +87,7 @@ def gpu_is(context: Context, index: int, state: str) -> None:
 
 @action("GPU {index:Count} reports Xid {code:Count}")
 def gpu_reports_xid(context: Context, index: int, code: int) -> None:
-    """Make an NVIDIA GPU report that error, in the kernel's log and as an NVML event.
+    """Make the GPU report that error, in the kernel's log and as an NVML event.
 
     Some Xids have a further effect. For example, after Xid 79 the GPU is lost.
     """
