@@ -16,6 +16,8 @@ _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 _PYTHON_FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
 _PYTHONS_OWN = re.compile(r"<frozen |/lib(?:64)?/python[\d.]+/(?!(?:site|dist)-packages/)")
 _IN_A_GROUP = re.compile(r"^ +[|+] (?:Exception Group )?", re.MULTILINE)  # Python's margin
+_IGNORED = re.compile(r"^Exception ignored .*\nTraceback.*", re.MULTILINE)  # as in a __del__
+_ERROR_CODE = re.compile(r"(?<=Error)_\w+")  # a binding's class for each code is one type
 _RICH_FRAME = re.compile(r"^│ (\S+:\d+) in\b", re.MULTILINE)
 _GO_FRAME = re.compile(r"^(?!panic\(|runtime\.)\S.*\n\t(\S+:\d+)", re.MULTILINE)
 _JAVA_FRAME = re.compile(r"^\s+at (?!java[.x]|jdk\.|sun\.)(.*)", re.MULTILINE)
@@ -105,17 +107,18 @@ def crash_of(status: int, stderr: str) -> Crash | None:
         if name == "SIGABRT" and (reasons := _ABORTED.findall(stderr)):
             return Crash(f"killed by {name}: {reasons[-1]}", reasons[-1])
         return Crash(f"killed by {name}", name)
+    stderr = _IGNORED.sub("", _IN_A_GROUP.sub("", stderr))
     reports = [
         (report, runtime)
         for runtime in (_RUNTIMES if status else ())
-        for report in re.finditer(runtime.report, _IN_A_GROUP.sub("", stderr), re.MULTILINE)
+        for report in re.finditer(runtime.report, stderr, re.MULTILINE)
     ]
     if not reports:
         return None
     report, runtime = max(reports, key=lambda pair: pair[0].start())
     error = " ".join(report["error"].split())
     place = runtime.place(error, report["frames"])
-    kind = re.split(r"[:\s]", error)[0]
+    kind = _ERROR_CODE.sub("", re.split(r"[:\s]", error)[0])
     key = f"{kind} at {place}" if place else _NUMBER.sub("N", error)
     return Crash(error, key, place, runtime.last_words)
 

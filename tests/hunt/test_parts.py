@@ -103,6 +103,8 @@ def test_a_program_is_not_blamed_for_a_tool_that_sees_no_gpu():
     asked = [printed(f"{gpus} GPUs")._replace(calls=("amd-smi list",)) for gpus in (0, 1, 3)]
     alarms = [baseline.is_miscounted(built_in, run) for run in (*asked, printed("0 GPUs"))]
     assert alarms == [False, True, False, True]
+    baseline.program = "amd-smi"
+    assert baseline.is_miscounted(built_in, asked[0])
     baseline.functions = ["amdsmi_init"]
     assert not baseline.is_miscounted(built_in, printed("0 GPUs"))
 
@@ -197,6 +199,7 @@ def in_a_group(error):
 
 
 RICH = "╭── Traceback (most recent call last) ──╮\n│ /a.py:{1} in f │\n╰──╯\nOSError: {0}\n"
+IGNORED = "Exception ignored in: <function __del__>\n" + python_error("KeyError", ("b.py", 1))
 PATHLIB = ("/usr/lib/python3.11/pathlib.py", 9)
 BINDING = ("/usr/lib/python3/dist-packages/pynvml.py", 9)
 
@@ -209,6 +212,8 @@ BINDING = ("/usr/lib/python3/dist-packages/pynvml.py", 9)
         (1, lambda text, line: python_error(f"pynvml.Error: {text}", ("a.py", line), BINDING)),
         (1, lambda text, line: in_a_group(python_error(f"OSError: {text}", ("a.py", line)))),
         (1, RICH.format),
+        (1, lambda text, line: python_error(f"pynvml.NVMLError_{text}", ("a.py", line), BINDING)),
+        (1, lambda text, line: python_error(f"OSError: {text}", ("a.py", line)) + IGNORED),
         (101, "thread 'main' panicked at a.rs:{1}:5:\n{0}\n".format),
         (2, "panic: {}\n\ngoroutine 1 [running]:\nmain.f()\n\t/a.go:{} +0x1d\n".format),
         (1, 'Exception in thread "main" a.Error: {}\n\tat a.B.f(B.java:{})\n'.format),

@@ -1,5 +1,6 @@
 """Find out what a program does on plain machines: which vendors it sees, and how it counts."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Baseline:
     without_gpus: Sequence[Outcome]
     reader: CountReader | None
     is_steady: bool  # two runs on one machine print the same
+    program: str = ""  # its name, which may be that of a tool
     functions: Sequence[str] = ()  # those of simulated libraries that a trace saw it call
 
     @property
@@ -40,7 +42,10 @@ class Baseline:
         if outcome.kind not in ANSWERED or variation.rule is CountRule.ANY:
             return False
         asked = {*self.functions, *(call.split()[0] for call in outcome.calls)}
-        if asked.intersection(variation.blind) or variation.rule is CountRule.NO_MORE:
+        if (
+            asked.intersection(variation.blind) - {self.program}
+            or variation.rule is CountRule.NO_MORE
+        ):
             return bool(self.reader and self.reader.claimed(outcome) not in (0, *right))
         if right[0] == 0:
             return False
@@ -101,7 +106,8 @@ def baseline_of(
         runs.append((4, keep(plain, 4, lab.run(plain.with_gpus(4)))))
         reader = learn([run for run in runs if run[0] in _SMALLER_SIZES], pattern)
     answered = [outcome for _, outcome in runs if outcome.kind in ANSWERED]
-    baseline = Baseline(plain, answered, [none, more[0]], reader, is_steady)
+    program = os.path.basename(lab.trial.argv[0])
+    baseline = Baseline(plain, answered, [none, more[0]], reader, is_steady, program)
     return baseline if reader or is_steady or any(baseline.telling_words()) else None
 
 
