@@ -91,8 +91,7 @@ class _Walk:
             self._find(Level.UNCHECKED, entry, path, "not in the recording")
         elif entry.kind != kind and not self._stands_for_device(entry, path):
             kinds = _KIND_NAMES.get(entry.kind), _KIND_NAMES.get(kind or "")
-            level = Level.NOTE if rule_for(subject_of(path)).optional else Level.DRIFT
-            self._find(level, entry, path, "the kind differs", *kinds)
+            self._find(_level_at(path), entry, path, "the kind differs", *kinds)
         elif entry.kind is Kind.DIR:
             self._enter(entry, path)
         elif entry.kind is Kind.FILE and entry.content and not entry.mode & 0o111:
@@ -144,8 +143,7 @@ class _Walk:
         if found is None and not self._live.whole:
             self._find(Level.UNCHECKED, entry, path, "its target is not in the recording")
         elif target and not (found and self._leads_alike(target, found, ours, theirs)):
-            level = Level.NOTE if rule_for(subject_of(path)).optional else Level.DRIFT
-            self._find(level, entry, path, "the link leads elsewhere", ours, theirs)
+            self._find(_level_at(path), entry, path, "the link leads elsewhere", ours, theirs)
         elif theirs.startswith("/"):
             self._find(Level.DRIFT, entry, path, "the link is absolute", ours, theirs)
 
@@ -182,6 +180,10 @@ class _Walk:
         notation = notation_of_file(simulated, free=rule_for(subject).free)
         contents = ContentComparison(self._report, path, subject, entry.source)
         contents.compare(parse(simulated, notation), parse(live, notation))
+
+
+def _level_at(path: str) -> Level:
+    return Level.NOTE if rule_for(subject_of(path)).optional else Level.DRIFT
 
 
 def _is_binary(content: bytes) -> bool:

@@ -82,7 +82,7 @@ class LibraryRecords:
         def scrub(answer: LibraryAnswer) -> LibraryAnswer:
             if isinstance(answer, str):
                 return scrubber.text(answer) if _why_it_stopped(answer) else answer
-            # With its name, by which the scrubber tells a version from an address.
+            # The scrubber gets each value with its name, to tell a version from an IP address.
             return {n: scrubber.text(f"{n}: {v}").partition(": ")[2] for n, v in answer.items()}
 
         return {

@@ -27,7 +27,7 @@ def eventually(
 ) -> bool:
     deadline = time.monotonic() + seconds
     while True:
-        # Asked before `holds`, so that a command's last words are not lost.
+        # This is asked before `holds`, so that what a command prints as it ends is still seen.
         hopeful = worth_waiting() and time.monotonic() < deadline
         if holds():
             return True

@@ -94,7 +94,7 @@ class MemoryRow(NamedTuple):
     gtt: Memory | None = None  # the system's memory, as far as the GPU may map it
 
     def pool(self, integrated: bool) -> Memory | None:
-        """An integrated GPU computes in the larger of its carve-out and its share of the rest."""
+        """The memory that the GPU computes in. An integrated one uses the larger of the two."""
         return max(self.vram, self.gtt) if integrated and self.vram and self.gtt else self.vram
 
 

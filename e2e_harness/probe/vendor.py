@@ -34,7 +34,7 @@ class VendorProbe(ABC):
         self.vendor = vendor
 
     def gpus_among(self, tree: FileTree, cards: list[Card]) -> list[Card]:
-        """Its cards. One that another driver holds, such as vfio, is out of its runtime's reach."""
+        """This vendor's cards, except those that another driver holds, such as vfio-pci."""
         drivers = ("", *self.vendor.modules)
         return [c for c in cards if c.vendor_id == self.vendor.pci_id and c.driver in drivers]
 

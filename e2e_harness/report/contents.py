@@ -56,7 +56,7 @@ class Contents:
     def column(self, platform: RunPlatform) -> int:
         """The number of the platform's column, which is added if it is new.
 
-        A column names every subject that it holds, or a stale shard would pass for the newest.
+        A column names every subject in it, so that a shard which tested an old build is noticed.
         """
         for number, column in enumerate(self.columns):
             if column.platform.column == platform.column:

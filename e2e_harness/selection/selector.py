@@ -224,7 +224,7 @@ _CHECKS: dict[str, Callable[[Selector, str], str | None]] = {
         s.runner.os == name.lower(), f"needs {name}, and this runner has {s.runner.os}"
     ),
     "program": _program,
-    # Where neither mode can be had this is met, so that the scenario's error gives the remedy.
+    # If no isolation works here, this counts as met. The scenario then fails, and names the remedy.
     "namespaces": lambda s, _: _unless(
         not s.in_host_root_mode(), "needs namespaces, not host-root mode"
     ),

@@ -86,7 +86,7 @@ CallFunction = Callable[[str, Sequence[int]], int | str]
 
 
 class Asker:
-    """Asks one library. `tell` gets each question with None as it is put, and then its answer."""
+    """Asks one library. It calls `tell` twice for each question: with None, then the answer."""
 
     def __init__(
         self,

@@ -248,7 +248,7 @@ def _vram_used(node: Node | None, gpu: Gpu) -> int:
 
 
 def _share_of(vram: int, part: int, parts: int) -> int:
-    """A partition's memory. Shares are equal, but the last loses what the firmware keeps."""
+    """A partition's memory. All get an equal share, but the firmware takes some of the last."""
     share = -(-vram // parts // _PARTITION_GRAIN) * _PARTITION_GRAIN
     if share * (parts - 1) >= vram:
         share = vram // parts
