@@ -25,6 +25,18 @@ _DEBIAN_ARCHES = {
 }
 
 
+class Mark(NamedTuple):
+    """What a package manager remembers about an installed package."""
+
+    is_automatic: bool = False  # it was installed only because another package needs it
+    is_held: bool = False
+
+    def __str__(self) -> str:
+        if self.is_automatic:
+            return "auto-hold" if self.is_held else "auto"
+        return "hold" if self.is_held else "manual"
+
+
 class Platform(StrEnum):
     BARE_METAL = "bare-metal"
     WSL2 = "wsl2"
@@ -277,9 +289,12 @@ class Machine:
     available: dict[str, Available | None] = field(default_factory=dict)  # None: it does not exist
     urls: dict[str, Download] = field(default_factory=dict)
     dkms: dict[str, Build] = field(default_factory=dict)  # by module; `Stack.build` has the default
-    package_marks: dict[str, str] = field(default_factory=dict)  # "manual", "auto" or "hold"
+    package_marks: dict[str, Mark] = field(default_factory=dict)
     cgroup: Cgroup | None = None  # as said; `cgroups.cgroup_of` gives every container one
     jetson: Jetson | None = None  # set only where the GPU is a Tegra chip's
+
+    def mark_of(self, package: str) -> Mark:
+        return self.package_marks.get(package, Mark())
 
     def gpus_of(self, vendor: str) -> tuple[Gpu, ...]:
         """All of a vendor's devices, whether or not a program can reach them."""

@@ -206,7 +206,7 @@ def _system(machine: Machine) -> Iterator[Package]:
         ("openmpi-bin", "openmpi", "4.1.6", "Message passing", "libmpi.so.40", "bin/mpirun"),
         ("passwd", "shadow-utils", "4.13", "Account tools", "", _ACCOUNT_TOOLS),
         ("pciutils", "pciutils", "3.10.0", "PCI utilities", "libpci.so.3", "bin/lspci"),
-        ("sudo", "sudo", "1.9.15", "Run commands as another user", "", "bin/sudo"),
+        ("sudo", "sudo", "1.9.15p5", "Run commands as another user", "", "bin/sudo"),
         ("util-linux", "util-linux", "2.39.3", "System utilities", "", "bin/dmesg"),
     ]
     if deb:

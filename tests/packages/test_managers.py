@@ -274,3 +274,21 @@ def test_ubuntu_drivers_picks_the_open_driver_for_blackwell(session):
 def test_a_download_that_fails_names_only_the_host(url, session):
     box = session(urls={url: "text"}, faults={"curl": "download-fails"})
     assert box.run(f"curl {url}").stderr == "curl: (6) Could not resolve host: example.org\n"
+
+
+@pytest.mark.parametrize(
+    ("os", "package", "command", "usual", "changed"),
+    [
+        ("ubuntu-24.04", "apt", "apt-get -v", "apt 2.7.14 (amd64)", "apt 2.4.12 (amd64)"),
+        ("ubuntu-24.04", "sudo", "sudo -V", "Sudo version 1.9.15p5", "Sudo version 2.4.12"),
+        ("ubuntu-24.04", "dkms", "dkms --version", "dkms-3.0.11", "dkms-2.4.12"),
+        ("sles-15", "zypper", "zypper --version", "zypper 1.14.89", "zypper 2.4.12"),
+        ("rhel-9", "dnf", "dnf --version", "4.14.0", "2.4.12"),
+        ("rhel-9", "pciutils", "lspci --version", "lspci version 3.10.0", "lspci version 2.4.12"),
+    ],
+)
+def test_a_tool_has_the_version_of_its_package(session, os, package, command, usual, changed):
+    box = session(gpus=["a100"], os=os)
+    assert box.run(command).stdout == f"{usual}\n"
+    box.change(packages={package: "1:2.4.12-3"}, available={package: {"version": "9.9"}})
+    assert box.run(command).stdout == f"{changed}\n"

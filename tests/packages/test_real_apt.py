@@ -189,6 +189,18 @@ def test_installing_querying_and_removing(both):
     both("dpkg-query -W mytool mylib other")
 
 
+def test_a_hold_and_an_automatic_mark_leave_each_other_alone(both):
+    both("sudo apt-get install -y mytool")
+    for command in ["hold", "hold", "unhold", "unhold", "hold", "manual", "manual", "auto", "auto"]:
+        both(f"sudo apt-mark {command} mylib")
+        for shown in ("showauto", "showhold"):
+            both(f"apt-mark {shown} mylib")
+    both("sudo apt-get autoremove -y mytool")
+    both("sudo apt-get install mylib")
+    both("apt-mark showmanual mylib")
+    both("apt-mark showhold")
+
+
 def test_a_held_lock_and_a_lost_network(both):
     both.box.change(faults={"apt-get": "locked"})
     state = both.real.root / "var/lib"

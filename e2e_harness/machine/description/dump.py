@@ -69,7 +69,7 @@ def describe(machine: Machine) -> Data:
         "available": {name: _available(said) for name, said in machine.available.items()},
         "urls": {url: _download(served) for url, served in machine.urls.items()},
         "dkms": {m: {"version": b.version, "state": str(b.state)} for m, b in machine.dkms.items()},
-        "package_marks": dict(machine.package_marks),
+        "package_marks": {name: str(mark) for name, mark in machine.package_marks.items()},
     }
     return always | {key: value for key, value in if_any.items() if value}
 

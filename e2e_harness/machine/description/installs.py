@@ -15,7 +15,7 @@ from e2e_harness.inputs.forms import (
 )
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, overrides
-from e2e_harness.machine.model import Available, Build, BuildState, Download
+from e2e_harness.machine.model import Available, Build, BuildState, Download, Mark
 from e2e_harness.machine.vendor import vendors
 
 read_package = matching(r"\w[\w.+:-]{0,127}", "a package's name", "my-tool")
@@ -72,6 +72,15 @@ def _build(node: Node) -> Build:
     return Build(said["version"], BuildState(said["state"]))
 
 
+_MARKS = {str(mark): mark for mark in (Mark(), Mark(True), Mark(False, True), Mark(True, True))}
+_MARK_NAME = one_of(tuple(_MARKS), "package mark")
+
+
+@_MARK_NAME.reader
+def _mark(node: Node) -> Mark:
+    return _MARKS[_MARK_NAME(node)]
+
+
 _MODULES = {each.module: Key(_build, f"{each.title}'s module.") for each in vendors().values()}
 KEYS: Keys = {
     "available": Key(
@@ -81,7 +90,7 @@ KEYS: Keys = {
     "urls": Key(fields.named(_download, _read_url), "What curl and wget get from each URL."),
     "dkms": Key(record(_MODULES), "The kernel modules that DKMS knows."),
     "package_marks": Key(
-        fields.named(one_of(("manual", "auto", "hold"), "package mark"), read_package),
+        fields.named(_mark, read_package),
         "The marks of installed packages, as apt-mark sets them.",
     ),
 }

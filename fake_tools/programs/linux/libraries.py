@@ -3,6 +3,7 @@
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, printed, refused
 from e2e_harness.fake_tools.programs.linux.sudo import is_root
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine import software
 from e2e_harness.machine.observed import Observed
 
@@ -35,11 +36,13 @@ def _by_folder(libraries: dict[str, str]) -> list[str]:
 
 def mpirun(seen: Observed, args: Args, env: Env) -> Answer:
     """It starts no job: programs look for it to learn that MPI is installed."""
-    packages = [p for p in software.packages(seen.machine).values() if "/usr/bin/mpirun" in p.tools]
+    packages = [
+        p.name for p in software.packages(seen.machine).values() if "/usr/bin/mpirun" in p.tools
+    ]
     if not parse("-V|--version", args) or not packages:
         raise NotUnderstood
     return printed(
-        f"mpirun (Open MPI) {packages[0].version.partition('-')[0]}",
+        f"mpirun (Open MPI) {version_of(packages[0], seen.machine)}",
         "",
         "Report bugs to http://www.open-mpi.org/community/help/",
     )

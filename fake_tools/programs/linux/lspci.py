@@ -9,7 +9,7 @@ from typing import Any
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, lines, printed, refused
 from e2e_harness.fake_tools.programs.linux.sudo import as_caller
-from e2e_harness.machine import software
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed, waited_for
 from e2e_harness.machine.pci import PCI_BRIDGE, VENDOR_NAMES, PciDevice
@@ -26,11 +26,11 @@ _OF_OPENING = (errno.ENOENT, errno.EACCES, errno.ENOTDIR)
 
 def lspci(seen: Observed, args: Args, env: Env) -> Answer:
     given = parse(_OPTIONS, args)
-    if "version" in given and (package := software.packages(seen.machine).get("pciutils")):
-        return printed(f"lspci version {package.version.partition('-')[0]}")
+    if "version" in given:
+        return printed(f"lspci version {version_of('pciutils', seen.machine)}")
     everything = list(seen.pci)
     chosen = [device for device in everything if _is_selected(device, given)]
-    if "version" in given or ("t" in given and chosen != everything):
+    if "t" in given and chosen != everything:
         raise NotUnderstood
     if failure := _failure(seen):
         return failure

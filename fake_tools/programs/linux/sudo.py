@@ -4,6 +4,7 @@ import re
 
 from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, Sudo, printed, refused
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.running import AS_ROOT
@@ -44,7 +45,7 @@ def sudo(seen: Observed, args: Args, env: Env) -> Answer | Sudo:
         changes[assignment[1]] = assignment[2]
         del command[0]
     if "version" in given:
-        return printed("Sudo version 1.9.15p5")
+        return printed(f"Sudo version {version_of('sudo', machine)}")
     if (command or "validate" in given) and _wants_password(seen, env):
         if "non-interactive" in given:
             return refused("sudo: a password is required")

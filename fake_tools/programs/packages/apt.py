@@ -24,6 +24,7 @@ from e2e_harness.fake_tools.programs.packages.apt_queries import READING, SOURCE
 from e2e_harness.fake_tools.programs.packages.conditions import LOCK_HOLDER, MIRROR, PACKAGE_KIB
 from e2e_harness.fake_tools.programs.packages.names import Shelf, is_archive
 from e2e_harness.fake_tools.programs.packages.transaction import Transaction
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed
 
@@ -96,7 +97,7 @@ def _respond(seen: Observed, given: dict[str, Any], env: Env) -> Reply:
     machine = seen.machine
     command, *words = given[""] or [""]
     if "version" in given:
-        return printed(f"apt 2.7.14 ({machine.debian_arch})")
+        return printed(f"apt {version_of('apt', machine)} ({machine.debian_arch})")
     if command == "update":
         return _update(seen, given, env)
     if command not in ("install", "reinstall", "clean", "autoclean", *_REMOVALS, *_UPGRADES):
@@ -172,8 +173,7 @@ def _plan(plan: Transaction, command: str, words: list[str], given: dict[str, An
     else:
         plan.add(words, again=command == "reinstall" or "reinstall" in given)
         notes = [f"{o.name} is already the newest version ({o.version})." for o in plan.present]
-        marks = plan.machine.package_marks
-        chosen = [o.name for o in plan.present if marks.get(o.name) == "auto"]
+        chosen = [o.name for o in plan.present if plan.machine.mark_of(o.name).is_automatic]
         notes += [f"{name} set to manually installed." for name in chosen]
     if command in _UPGRADES:
         plan.upgrade()
@@ -207,8 +207,7 @@ def _impossible(plan: Transaction, given: dict[str, Any]) -> Answer | None:
         ]
         error = "E: Unable to correct problems, you have held broken packages.\n"
         return Answer(lines(rows), error, FAILED)
-    marks = plan.machine.package_marks
-    held = any(marks.get(name) == "hold" for name in (*plan.installing, *plan.removing))
+    held = any(plan.machine.mark_of(name).is_held for name in (*plan.installing, *plan.removing))
     if held and "yes" in given and "allow-change-held-packages" not in given:
         cause = "Held packages were changed and -y was used without --allow-change-held-packages."
         return refused(f"E: {cause}", exit=FAILED)

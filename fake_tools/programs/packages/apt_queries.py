@@ -17,12 +17,12 @@ READING = (
     "Building dependency tree...",
     "Reading state information...",
 )
-# By apt-mark's command: the mark, and what it prints.
-_MARKS = {
-    "hold": ("hold", "{} set on hold."),
-    "unhold": ("manual", "Canceled hold on {}."),
-    "auto": ("auto", "{} set to automatically installed."),
-    "manual": ("manual", "{} set to manually installed."),
+# By apt-mark's command: the field of `Mark` that it sets, its value, and that state in words.
+_MARKINGS = {
+    "hold": ("is_held", True, "set on hold"),
+    "unhold": ("is_held", False, "not on hold"),
+    "auto": ("is_automatic", True, "set to automatically installed"),
+    "manual": ("is_automatic", False, "set to manually installed"),
 }
 
 
@@ -52,18 +52,23 @@ def apt_cache(seen: Observed, args: Args, env: Env) -> Answer:
 def apt_mark(seen: Observed, args: Args, env: Env) -> Answer | Change:
     machine, shelf = seen.machine, Shelf(seen.machine)
     command, *words = parse("", args, operands=True)[""] or [""]
-    marks = {name: machine.package_marks.get(name, "manual") for name in shelf.installed}
-    if command in ("showhold", "showauto", "showmanual"):
-        wanted = ("manual", "hold") if command == "showmanual" else (command.removeprefix("show"),)
-        return printed(*(name for name in matching(marks, words) if marks[name] in wanted))
-    if command not in _MARKS or not words or not all(matching(marks, [word]) for word in words):
+    marking = command.removeprefix("show")
+    if marking not in _MARKINGS or command == "showunhold":
+        raise NotUnderstood
+    (field, value, state), names = _MARKINGS[marking], matching(shelf.installed, words)
+    already = [name for name in names if getattr(machine.mark_of(name), field) == value]
+    if command != marking:
+        return printed(*already)
+    if not words or not all(matching(names, [word]) for word in words):
         raise NotUnderstood
     if not is_root(seen, env):
         denied = "dpkg: error: requested operation requires superuser privilege"
         return refused(denied, "E: Executing dpkg failed. Are you root?", exit=100)
-    (mark, sentence), names = _MARKS[command], matching(marks, words)
-    after = replace(machine, package_marks=machine.package_marks | dict.fromkeys(names, mark))
-    return changed(printed(*map(sentence.format, names)), machine, after)
+    marks = {n: machine.mark_of(n)._replace(**{field: value}) for n in names if n not in already}
+    rows = [f"{name} was already {state}." for name in already]
+    rows += [f"Canceled hold on {n}." if command == "unhold" else f"{n} {state}." for n in marks]
+    after = replace(machine, package_marks=machine.package_marks | marks)
+    return changed(printed(*rows), machine, after)
 
 
 def listing(machine: Machine, patterns: list[str], installed_only: bool) -> Answer:
@@ -71,7 +76,7 @@ def listing(machine: Machine, patterns: list[str], installed_only: bool) -> Answ
     for name in matching(shelf.installed, patterns) if installed_only else shelf.listed(patterns):
         version, state, place = shelf.offered[name].version, "", suite(machine)
         if name in shelf.installed:
-            is_automatic = machine.package_marks.get(name) == "auto"
+            is_automatic = machine.mark_of(name).is_automatic
             version, place = shelf.installed[name].version, f"{place},now"
             state = " [installed,automatic]" if is_automatic else " [installed]"
         rows.append(f"{name}/{place} {version} {machine.debian_arch}{state}")

@@ -7,6 +7,7 @@ from e2e_harness.fake_tools.options import Args, Env, NotUnderstood, parse
 from e2e_harness.fake_tools.outcomes import Answer, Change, joined, lines, printed, refused
 from e2e_harness.fake_tools.programs.linux.sudo import is_root
 from e2e_harness.fake_tools.programs.packages.conditions import changed
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine import repository, software
 from e2e_harness.machine.faults import ToolFault, ToolFaultKind
 from e2e_harness.machine.model import Build, BuildState, DriverState, Machine
@@ -31,7 +32,7 @@ def dkms(seen: Observed, args: Args, env: Env) -> Answer | Change:
     machine = seen.machine
     given = parse(_OPTIONS, args, operands=True)
     if "version" in given:
-        return printed("dkms-3.0.11")
+        return printed(f"dkms-{version_of('dkms', machine)}")
     action, *named = given[""] or [""]
     if action not in ("status", "autoinstall", *_GOALS):
         raise NotUnderstood

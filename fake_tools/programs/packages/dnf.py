@@ -22,6 +22,7 @@ from e2e_harness.fake_tools.programs.packages.conditions import LOCK_HOLDER, MIR
 from e2e_harness.fake_tools.programs.packages.names import Shelf, is_url
 from e2e_harness.fake_tools.programs.packages.rpm import full_name
 from e2e_harness.fake_tools.programs.packages.transaction import Transaction
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine import repository
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed
@@ -129,7 +130,7 @@ def _query(
 ) -> Answer | None:
     shelf = Shelf(machine)
     if "version" in given:
-        return printed(shelf.offered[repository.manager(machine)].version.partition("-")[0])
+        return printed(version_of(repository.manager(machine), machine))
     if command == "clean":
         return printed("0 files removed")
     if command == "repolist":

@@ -99,7 +99,7 @@ def _state(machine: Machine, package: Package) -> str:
 
 
 def _selection(machine: Machine, package: Package) -> str:
-    return "hold" if machine.package_marks.get(package.name) == "hold" else "install"
+    return "hold" if machine.mark_of(package.name).is_held else "install"
 
 
 def _abbreviated(machine: Machine, package: Package) -> str:

@@ -9,7 +9,7 @@ from e2e_harness.fake_tools.outcomes import Answer, Change, joined, printed
 from e2e_harness.fake_tools.programs.packages import conditions, dkms
 from e2e_harness.fake_tools.programs.packages.names import Shelf, is_archive
 from e2e_harness.machine import software
-from e2e_harness.machine.model import Machine
+from e2e_harness.machine.model import Machine, Mark
 from e2e_harness.machine.repository import Offer
 from e2e_harness.machine.stack import stacks
 
@@ -57,7 +57,7 @@ class Transaction:
 
     def upgrade(self) -> None:
         for name in self.shelf.outdated:
-            if self.machine.package_marks.get(name) != "hold":
+            if not self.machine.mark_of(name).is_held:
                 self._add(self.shelf.offered[name], ())
 
     def drop(self, names: Iterable[str]) -> None:
@@ -75,10 +75,11 @@ class Transaction:
 
     def unneeded(self) -> list[str]:
         """The packages that came with others, and that nothing will need afterwards."""
-        marks = self.machine.package_marks
+        marks = {name: self.machine.mark_of(name) for name in self.shelf.installed}
+        spare = {name for name, mark in marks.items() if mark.is_automatic and not mark.is_held}
         left = {name: self.shelf.offered[name] for name in self.shelf.installed} | self.installing
         left = {name: offer for name, offer in left.items() if name not in self.removing}
-        kept = {n for n in left if marks.get(n) != "auto" or n in self.asked}
+        kept = left.keys() - (spare - self.asked)
         while more := {need for n in kept for need in left[n].needs if need in left} - kept:
             kept |= more
         return sorted(left.keys() - kept)
@@ -94,10 +95,10 @@ class Transaction:
         wanted |= {name: offer.version for name, offer in self.installing.items()}
         fields: dict[str, Any] = {key: None for o in self.removing.values() for key in o.sets}
         fields |= {key: value for o in self.installing.values() for key, value in o.sets.items()}
-        marks = {n: "auto" for n in self.installing if n not in self.shelf.installed}
-        held = {name for name, mark in before.package_marks.items() if mark == "hold"}
-        marks |= dict.fromkeys((self.asked - held) | self.removing.keys(), "manual")
-        marks = {n: m for n, m in marks.items() if m != before.package_marks.get(n, "manual")}
+        marks = {n: Mark(is_automatic=True) for n in self.installing.keys() - self.shelf.installed}
+        marks |= {name: Mark(is_held=before.mark_of(name).is_held) for name in self.asked}
+        marks |= dict.fromkeys(self.removing, Mark())
+        marks = {name: mark for name, mark in sorted(marks.items()) if mark != before.mark_of(name)}
         after = replace(
             before,
             packages=before.packages | {name: wanted[name] for name in self.installing},

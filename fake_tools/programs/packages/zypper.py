@@ -21,6 +21,7 @@ from e2e_harness.fake_tools.programs.packages.conditions import LOCK_HOLDER, MIR
 from e2e_harness.fake_tools.programs.packages.names import Shelf, matching
 from e2e_harness.fake_tools.programs.packages.rpm import full_name
 from e2e_harness.fake_tools.programs.packages.transaction import Transaction
+from e2e_harness.fake_tools.programs.versions import version_of
 from e2e_harness.machine.model import Machine
 from e2e_harness.machine.observed import Observed
 
@@ -48,7 +49,7 @@ def zypper(seen: Observed, args: Args, env: Env) -> Reply:
     command, *words = given[""] or [""]
     command = _SHORT.get(command, command)
     if "version" in given:
-        return printed("zypper 1.14.89")
+        return printed(f"zypper {version_of('zypper', machine)}")
     if command not in _SHORT.values():
         raise NotUnderstood
     if command == "search":
@@ -96,7 +97,7 @@ def _search(shelf: Shelf, words: list[str], installed_only: bool) -> Answer:
         return Answer(lines([*_LOADING, "No matching items found."]), "", _NO_PROVIDER)
     table = [("S", "Name", "Summary", "Type")]
     for name in names:
-        state = "i" if shelf.machine.package_marks.get(name) == "auto" else "i+"
+        state = "i" if shelf.machine.mark_of(name).is_automatic else "i+"
         table.append(
             (state * (name in shelf.installed), name, shelf.offered[name].summary, "package")
         )
