@@ -49,3 +49,13 @@ def test_a_later_mount_is_seen(places, tmp_path):
     assert places.real_name(file) == file
     places.mount(f"{tmp_path}/plain/missing", f"{tmp_path}/real")
     assert places.real_name(file) == bytes(tmp_path / "real/file")
+
+
+def test_a_mount_over_a_link_is_seen_though_the_link_dangles_on_the_host(places, tmp_path):
+    (tmp_path / "link").unlink()
+    (tmp_path / "link").symlink_to("only-inside")
+    places.mount(f"{tmp_path}/only-inside", f"{tmp_path}/real")
+    file = bytes(tmp_path / "link/file")
+    assert places.real_name(file) == bytes(tmp_path / "real/file")
+    places.mount(f"{tmp_path}/link", f"{tmp_path}/plain")
+    assert places.real_name(file) == bytes(tmp_path / "plain/file")

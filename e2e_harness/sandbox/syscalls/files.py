@@ -217,7 +217,8 @@ class Files(RootTrap):
             self._changes.writable(place, with_content=use is not Use.REMOVE).real
             for use, place in zip(uses, places, strict=True)
         ]
-        if any(_kind(place, follow=False) in (stat.S_IFDIR, stat.S_IFLNK) for place in places):
+        kinds = {_kind(place, follow=False) for place in places}
+        if call.name.startswith("symlink") or kinds & {stat.S_IFDIR, stat.S_IFLNK}:
             self._places.forget()
         with callers_umask(call) if uses == [Use.CREATE] else nullcontext():
             make_for(call, list(zip(paths, reals, strict=True)))

@@ -74,8 +74,11 @@ class PlaceTable:
 
     def mount(self, path: str, real: str, access: Access = Access.READ_ONLY) -> None:
         """Show `real` at `path`, in place of all that was there."""
-        if os.path.isdir(self.at(path).real):
+        covered = self.at(path).real
+        if os.path.isdir(covered):
             self._unmount_below(path)
+            self.forget()
+        elif is_link(covered):  # it may lead to a folder that only the scenario has
             self.forget()
         self._forget_names()
         folder, name = os.path.split(path)
@@ -100,7 +103,7 @@ class PlaceTable:
         return path in self._mounts
 
     def forget(self) -> None:
-        """Call this when a folder or a link may have been moved or removed."""
+        """Call this when a link may have been made, or a folder or a link moved or removed."""
         self._folders.clear()
         self._forget_names()
 

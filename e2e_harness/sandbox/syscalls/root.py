@@ -97,6 +97,7 @@ class TrappedRoot:
 
     def locate(self, path: str) -> tuple[str, bool]:
         """A real path with what the scenario sees at `path`, and that it is on the host."""
+        self.places.forget()  # the harness changes the scenario's folders without telling us
         try:
             place = self.places.resolve(path)
         except FileNotFoundError:
