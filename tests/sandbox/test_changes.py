@@ -191,3 +191,18 @@ def test_a_full_folder_can_be_removed_but_never_what_is_the_hosts(suite, sh):
 def test_a_change_larger_than_a_packet_arrives_whole(host):
     host.write("/srv/large", content := "0123456789" * 50_000)
     assert host.run("cat /srv/large").stdout == content
+
+
+def test_a_name_can_go_from_a_folder_that_was_changed_before_its_parent(simulate):
+    host = simulate("{extends: no-gpu, files: {/sys/a/b/one: x, /sys/a/b/two: x, /sys/a/b/3: x}}")
+    for path in ("/sys/a/b/new", "/sys/a/new"):
+        host.change({"files": {path: "y"}})
+    host.change({"files": {"/sys/a/b/one": None, "/sys/a/b/two": "z"}})
+    listing = host.run(["sh", "-c", "cd /sys/a/b; touch 4 || grep . *"]).stdout
+    assert listing.split() == ["3:x", "new:y", "two:z"]
+
+
+def test_a_denied_folder_stays_denied_when_what_it_holds_changes(simulate):
+    host = simulate("{extends: no-gpu, faults: {/sys/devices/system: denied}}")
+    host.change({"files": {"/sys/devices/system/new": "x"}})
+    assert "Permission denied" in host.run("ls /sys/devices/system").stderr

@@ -5,6 +5,7 @@ replaced by a tmpfs that shows each of its old entries again. So one mechanism s
 /etc at boot and the cached /sys part-way through a scenario.
 """
 
+import errno
 import os
 import stat
 from collections.abc import Callable, Container, Iterator
@@ -93,8 +94,23 @@ class MountEditor:
         self._forget(path)
         if is_a(path, stat.S_ISDIR) and self._in_writable(path):
             remove_tree(path)
-        if os.path.lexists(path):  # of a folder that would not go, this raises the reason
-            (os.rmdir if is_a(path, stat.S_ISDIR) else os.unlink)(path)
+        try:
+            if os.path.lexists(path):  # of a folder that would not go, this raises the reason
+                (os.rmdir if is_a(path, stat.S_ISDIR) else os.unlink)(path)
+        except OSError as error:
+            if error.errno != errno.EBUSY or os.path.dirname(path) not in self._opened:
+                raise
+            self._open_up_again(*os.path.split(path))
+
+    def _open_up_again(self, folder: str, leave_out: str) -> None:
+        """Remove a name that is still a mount point in a covered copy of `folder`.
+
+        Opening up a folder leaves such a copy of each one below it that was opened earlier.
+        """
+        linux.set_read_only(folder)
+        self._opened.remove(folder)
+        self._unsealed.remove(folder)
+        self._open_up(folder, leave_out)
 
     def _open_up(self, folder: str, leave_out: str = "") -> None:
         """Make `folder` one in which we can add and remove names."""
@@ -117,6 +133,8 @@ class MountEditor:
             os.mkdir(f"{STAGE}/{os.path.basename(STAGE)}")
         else:
             mirror(folder, STAGE, leave_out=[leave_out])
+        if not stat.S_IMODE(os.stat(folder).st_mode):  # it is denied, and must stay so
+            os.chmod(STAGE, 0)
         linux.mount(STAGE, folder, flags=linux.MS_MOVE)
         linux.unmount(STAGE)
         self._adopt(folder)
