@@ -88,7 +88,7 @@ def _call(seen: Observed, tool: str, args: Args, state: Path | None) -> int:
     machine = seen.machine
     if tool not in stand_in_names(machine):
         return _say(Answer("", f"fake-host-tool: the machine has no {tool}\n", NOT_PLANTED))
-    outcome = respond(seen, tool, args, os.environ)
+    outcome = _respond(seen, tool, args)
     if outcome is None and tool == VLLM:
         return _vllm(machine, args, state)
     if isinstance(outcome, KnownGap):
@@ -113,6 +113,15 @@ def _call(seen: Observed, tool: str, args: Args, state: Path | None) -> int:
     return _converse(tool, args, outcome, fault, state)
 
 
+def _respond(seen: Observed, tool: str, args: Args) -> Outcome | None:
+    """A stand-in that crashes is a gap, or the program would take that for the tool's failure."""
+    try:
+        return respond(seen, tool, args, os.environ)
+    except Exception as error:
+        cause = f"The stand-in crashed, which is a bug in e2e-harness: {error!r}"
+        return KnownGap(f"{cause}\n{how_to_plant(tool, args)}")
+
+
 def _converse(
     tool: str, args: Args, outcome: Outcome, fault: ToolFault | None, state: Path | None
 ) -> int:
@@ -121,7 +130,7 @@ def _converse(
         _say(outcome.said)
         if not (seen := dialogue.wait_out(outcome)):
             return _say(outcome.gave_up)
-        anew = respond(seen, tool, args, os.environ)
+        anew = _respond(seen, tool, args)
         if anew is None or isinstance(anew, Blocked | KnownGap):
             return _call(seen, tool, args, state)  # which logs the gap
         outcome = anew

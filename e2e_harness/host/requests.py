@@ -3,6 +3,8 @@
 import _thread
 import os
 import socket
+import time
+from _queue import SimpleQueue  # `queue` would import `threading` at each start
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,9 @@ from pathlib import Path
 from e2e_harness.base.errors import BadInput, HarnessError
 from e2e_harness.base.interrupts import start_deaf
 from e2e_harness.fake_tools.requests import ANSWER, ToolRequest, address_in, read_request
+
+_MOST_CONNECTIONS = 32  # other callers wait, and take none of the harness's threads or files
+_PAUSE_SECONDS = 0.01
 
 
 class RequestServer:
@@ -33,37 +38,59 @@ class RequestServer:
             self._listener.bind(address)
         self._listener.listen(socket.SOMAXCONN)
         self._turn = _thread.allocate_lock()
+        self._is_closing = False
+        self._vacancies: SimpleQueue[None] = SimpleQueue()
+        for _ in range(_MOST_CONNECTIONS):
+            self._vacancies.put(None)
         self._accepting = _thread.allocate_lock()
         self._accepting.acquire()
         start_deaf(lambda: _thread.start_new_thread(self._accept, ()))
 
     def close(self) -> None:
         """Call this once the stand-ins have ended."""
+        self._is_closing = True
+        self._vacancies.put(None)
         self._listener.shutdown(socket.SHUT_RDWR)
         with self._accepting, self._turn:
             self._listener.close()
 
     def _accept(self) -> None:
         try:
-            with suppress(OSError):  # the listener was shut down
-                while True:
-                    _thread.start_new_thread(self._serve, (self._listener.accept()[0],))
+            while connection := self._next_connection():
+                try:
+                    _thread.start_new_thread(self._serve, (connection,))
+                except RuntimeError:  # this process may have no more threads
+                    self._serve(connection)
         finally:
             self._accepting.release()
 
+    def _next_connection(self) -> socket.socket | None:
+        self._vacancies.get()
+        while True:
+            try:
+                return self._listener.accept()[0]
+            except OSError:
+                if self._is_closing:
+                    return None
+                time.sleep(_PAUSE_SECONDS)  # until this process has a free file number again
+
     def _serve(self, connection: socket.socket) -> None:
-        with connection, connection.makefile("rb") as stream, suppress(ConnectionError):
-            if request := read_request(stream):
-                with self._turn:
-                    reply = self._reply_to(request) if self._listener.fileno() >= 0 else b""
-                connection.sendall(reply)
+        try:
+            with connection, connection.makefile("rb") as stream, suppress(ConnectionError):
+                if request := read_request(stream):
+                    with self._turn:
+                        reply = self._reply_to(request) if self._listener.fileno() >= 0 else b""
+                    connection.sendall(reply)
+                connection.shutdown(socket.SHUT_RDWR)  # a fork of ours may keep it open
+        finally:
+            self._vacancies.put(None)
 
     def _reply_to(self, request: ToolRequest) -> bytes:
         if request.name != ANSWER:
             return self._act(request)
         try:
             return self._answer(request)
-        except Exception:  # `fake-host-tool` gets the call, and shows a fault if it meets one too
+        except Exception:  # `fake-host-tool` gets the call, and logs a gap if it fails too
             return b""
 
     def _act(self, request: ToolRequest) -> bytes:

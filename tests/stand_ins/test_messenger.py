@@ -4,26 +4,31 @@ import ast
 import io
 import os
 import random
+import resource
 import signal
 import socket
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
-from e2e_harness import simulate
-from e2e_harness.fake_tools import programs
+from e2e_harness import NotSimulated, simulate
+from e2e_harness.fake_tools import host_tool, programs
 from e2e_harness.fake_tools.answers import answer
 from e2e_harness.fake_tools.messenger.program import messenger_file, reply_with
 from e2e_harness.fake_tools.outcomes import Answer
-from e2e_harness.fake_tools.requests import SOCKET, address_in, read_request
+from e2e_harness.fake_tools.requests import SOCKET, address_in, ask, read_request
+from e2e_harness.host import requests
 from e2e_harness.host.requests import RequestServer
 from e2e_harness.inputs.settings import HostRoot, Settings
 
 # Too little memory for Python to start, so only the harness can have answered.
 NO_PYTHON = "ulimit -v 8000"
+WAITING = "grep -lx e2e-messenger /proc/[0-9]*/comm | wc -l"
 MACHINE = {
     "extends": "h100-x8",
     "tools": {"mine": [{"args": ["..."], "stdout": "a\0é", "stderr": "b", "exit": 3}]},
@@ -136,6 +141,55 @@ def test_what_the_harness_leaves_is_done_by_the_caller_and_logged_once(host, mon
     monkeypatch.setattr("e2e_harness.fake_tools.messenger.answering.respond", None)
     assert host.run(["uname", "-o"]).stdout == "GNU/Linux\n"
     assert [str(call) for call in host.calls()[before:]] == [loop, "uname -o"]
+
+
+def test_a_stand_in_that_crashes_is_a_gap(monkeypatch):
+    monkeypatch.setattr(host_tool, "respond", lambda *_: 1 / 0)
+    gap = r"uname -o\n.*crashed.*ZeroDivisionError"
+    with pytest.raises(NotSimulated, match=gap), simulate("no-gpu") as host:
+        assert host_tool._call(host._as_rendered(), "uname", ["-o"], host.state) == 127
+
+
+def test_a_crowd_of_callers_takes_few_of_the_harnesss_files(host):
+    def files():
+        return len(os.listdir("/proc/self/fd"))
+
+    call = "nvidia-smi --query-gpu=index --format=csv,noheader -i 1"
+    with host._changing:  # which holds up every answer
+        crowd = host.start(["sh", "-c", f"sleep .1; for _ in $(seq 80); do {call} & done; wait"])
+        before = files()
+        host.run(["sh", "-c", f"until [ $({WAITING}) = 80 ]; do sleep .1; done"], timeout=60)
+        assert files() - before <= requests._MOST_CONNECTIONS + 4
+    assert crowd.wait(timeout=60) == 0 and crowd.stdout == "1\n" * 80
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_requests_outlast_a_lack_of_files_or_threads_and_a_fork(tmp_path, monkeypatch):
+    forks = []
+
+    def fork():
+        forks.append(os.fork() or signal.pause())
+
+    server = RequestServer(tmp_path, None, {"fork": fork, "nothing": list})
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with socket.socket(socket.AF_UNIX) as first, address_in(tmp_path) as address:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        try:
+            first.connect(address)  # the next `accept` fails
+            time.sleep(0.1)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    socket.setdefaulttimeout(20)
+    try:
+        assert ask(tmp_path, "fork") == ""
+        monkeypatch.setattr("_thread.start_new_thread", Mock(side_effect=RuntimeError))
+        assert [ask(tmp_path, "nothing") for _ in range(2)] == ["", ""]
+    finally:
+        socket.setdefaulttimeout(None)
+        for child in forks:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+    server.close()
 
 
 @pytest.fixture(params=["x86_64", "aarch64"])
