@@ -2,6 +2,9 @@
 
 A folder appears by one rename, so it is whole or absent. Whoever uses one holds a shared lock
 on it, and pruning takes only what it can lock alone.
+
+Other programs clean up too, and know nothing of those locks. So each folder has two marks, its
+oldest file and its newest. Removing files by age, or in the order of a listing, takes one first.
 """
 
 import fcntl
@@ -23,14 +26,15 @@ from e2e_harness.base.folders import (
     remove_tree,
     temporary_folder,
 )
-from e2e_harness.base.shared_files import SharedFiles, drop_unused
+from e2e_harness.base.shared_files import BLOCK, SharedFiles, drop_unused
 
 MOST_BYTES = 2 * 2**30
 MOST_ENTRIES = 10_000  # most are tiny, and each new one has us look at them all
-_SIZE_FILE = "size"
+LARGEST_SHARE = 1 / 4  # of a file system's inodes
+_FEWEST_INODES = 10_000  # a file system that reports fewer, as WSL's drives do, counts none
+_OLDEST_FILE, _SIZE_FILE = "oldest", "size"  # the two marks
 _UNFINISHED = ".unfinished-"
 _YOUNG_SECONDS = 60  # an unfinished folder this new may not be locked by its builder yet
-_BLOCK = 4096
 _POOL = "-files"  # the ending of the folder through which trees share their files
 _KEPT_SHARE = 0.9  # of a bound that was passed, so that the next entry need not prune again
 
@@ -38,13 +42,30 @@ _KEPT_SHARE = 0.9  # of a bound that was passed, so that the next entry need not
 class Lease:
     """A cached folder, safe from pruning until it is released."""
 
+    _marks: tuple[str, ...] = (_OLDEST_FILE, _SIZE_FILE)
+
     def __init__(self, folder: Path, lock: int) -> None:
         self.folder = folder
         self._lock = lock
 
     def is_whole(self) -> bool:
-        """False if something that knows nothing of our locks has been removing it."""
-        return os.path.exists(f"{self.folder}/{_SIZE_FILE}")
+        """Whether nothing has been removing it, even if another run has built it again since."""
+        return self.is_in_place() and all(os.path.exists(f"{self.folder}/{m}") for m in self._marks)
+
+    def is_in_place(self) -> bool:
+        """Whether its name still leads to the folder that was locked."""
+        try:
+            return os.path.samestat(os.fstat(self._lock), self.folder.stat())
+        except FileNotFoundError:
+            return False
+
+    def spoil(self) -> None:
+        """Have it built again for its next user."""
+        (self.folder / _OLDEST_FILE).unlink(missing_ok=True)
+
+    def changed_since(self, time_ns: int) -> list[str]:
+        """The paths in it that have changed. A new hard link to a file counts as a change."""
+        return [path for path, found in _below(str(self.folder)) if found.st_ctime_ns > time_ns]
 
     def release(self) -> None:
         if self._lock >= 0:
@@ -55,13 +76,12 @@ class Lease:
 class _OnlyLease(Lease):
     """The lease of a folder that nobody else knows, and that goes when it is released."""
 
+    _marks = (_OLDEST_FILE,)
+
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         super().__init__(folder, os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
         fcntl.flock(self._lock, fcntl.LOCK_SH)
-
-    def is_whole(self) -> bool:
-        return self.folder.exists()
 
     def release(self) -> None:
         remove_tree(self.folder)
@@ -130,11 +150,19 @@ def find_or_build(key: str, build: Callable[[Path], object]) -> Lease:
 
     def build_and_measure(draft: Path) -> int:
         build(draft)
-        return _disk_use(str(draft), set())
+        return BLOCK + sum(max(BLOCK, found.st_size) for _, found in _below(str(draft)))
 
     while not (lease := find(key)):
-        add(private_folder(cache_folder()), key, build_and_measure, MOST_BYTES)
+        add(private_folder(cache_folder()), key, build_and_measure, bound())
     return lease
+
+
+def bound() -> int:
+    """The bytes that the cache's own folder may hold, in which each path counts as a block."""
+    inodes = os.statvfs(cache_folder()).f_files
+    if inodes < _FEWEST_INODES:
+        return MOST_BYTES
+    return min(MOST_BYTES, int(inodes * LARGEST_SHARE) * BLOCK)
 
 
 def remembered(key: str, work_out: Callable[[], object]) -> Any:
@@ -166,7 +194,10 @@ def store_value(path: Path, value: object) -> None:
 
 def shared_files(draft: Path) -> SharedFiles:
     """A writer of files that the draft shares with the folders beside it."""
-    return SharedFiles(draft.with_name(identity() + _POOL))
+    files = SharedFiles(draft.with_name(identity() + _POOL))
+    (mark := draft / _OLDEST_FILE).unlink()
+    files.write(str(mark), b"No shared file is older than this one.", 0o400)
+    return files
 
 
 def add(store: Path, key: str, build: Callable[[Path], int], most_bytes: int) -> None:
@@ -188,6 +219,7 @@ def draft_in(store: Path) -> Iterator[tuple[Lease, Callable[[], object]]]:
     with _writing_in(store), ExitStack() as cleanup:
         lease = _OnlyLease(store / _unfinished_name())
         cleanup.callback(lease.release)
+        os.close(os.open(lease.folder / _OLDEST_FILE, os.O_CREAT, 0o400))
         yield lease, cleanup.pop_all
 
 
@@ -210,9 +242,9 @@ def _lock(folder: Path, how: int) -> Lease | None:
         return None
     try:
         fcntl.flock(lock, how)
-        if os.path.samestat(os.fstat(lock), folder.stat()):
+        if lease.is_in_place():
             return lease
-    except (BlockingIOError, FileNotFoundError):
+    except BlockingIOError:
         pass
     lease.release()
     return None
@@ -236,8 +268,12 @@ def prune(store: Path, most_bytes: int) -> None:
             if total > most_bytes * _KEPT_SHARE or newer >= MOST_ENTRIES * _KEPT_SHARE:
                 unwanted.append(name)
     if sum(_discard(store / name) for name in unwanted):
-        for pool in store.glob(f"*{_POOL}"):
-            drop_unused(pool)
+        prune_shared_files(store)
+
+
+def prune_shared_files(store: Path) -> None:
+    for pool in store.glob(f"*{_POOL}"):
+        drop_unused(pool)
 
 
 def _discard(folder: Path) -> bool:
@@ -260,13 +296,9 @@ def _unfinished_name() -> str:
     return f"{_UNFINISHED}{os.urandom(8).hex()}"
 
 
-def _disk_use(folder: str, seen: set[int]) -> int:
-    total = _BLOCK
+def _below(folder: str) -> Iterator[tuple[str, os.stat_result]]:
     with suppress(PermissionError), os.scandir(folder) as children:
         for child in children:
+            yield child.path, child.stat(follow_symlinks=False)
             if child.is_dir(follow_symlinks=False):
-                total += _disk_use(child.path, seen)
-            elif child.is_file(follow_symlinks=False) and child.inode() not in seen:
-                seen.add(child.inode())
-                total += max(_BLOCK, child.stat().st_size)
-    return total
+                yield from _below(child.path)

@@ -5,6 +5,7 @@ again from the cache proper, which also takes these trees where /dev/shm has no 
 """
 
 import os
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,65 +13,78 @@ from pathlib import Path
 from e2e_harness.base import cache
 from e2e_harness.base.errors import HarnessError
 from e2e_harness.base.folders import USER_ID, can_hold_programs, private_folder
-from e2e_harness.base.shared_files import SharedFiles
+from e2e_harness.base.shared_files import BLOCK, SharedFiles
 
 MOST_BYTES = 512 * 2**20
 _MEMORY = Path("/dev/shm")
 MEMORY_FOLDER = _MEMORY / f"e2e-harness-{USER_ID}"
-_LARGEST_SHARE = 4  # we take at most a quarter of it
-_PATHS_NEEDED = 100_000
+_OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 _BYTES_PER_PATH = 1024  # of the kernel's memory, for a name and its inode
 _MOST_BYTES_PER_PATH = 3 * 1024  # if each folder holds one file, which is like no other
 
 
 def find_or_unpack(
-    key: str, paths: int, unpack: Callable[[Path, SharedFiles], object]
+    key: str, paths: int, unpack: Callable[[Path, SharedFiles], object], *, shared: bool = True
 ) -> cache.Lease:
-    """The tree for `key`, wherever it is. If there is none, `unpack` makes its `paths` paths."""
+    """The tree for `key`, wherever it is. If there is none, `unpack` makes its `paths` paths.
+
+    Unless it is `shared`, none of its files is a hard link to another tree's.
+    """
     key = f"{cache.identity()}-{key}"  # so a cache that was emptied starts afresh here too
+    key += "" if shared else "-apart"
 
     def build(draft: Path) -> int:
-        unpack(draft, files := cache.shared_files(draft))
+        unpack(draft, files := cache.shared_files(draft) if shared else SharedFiles(None))
         if draft.parent == memory:
             return paths * _BYTES_PER_PATH + files.added_bytes
-        return paths * _MOST_BYTES_PER_PATH
+        return paths * BLOCK + files.added_bytes
 
-    memory = memory_folder()
+    memory = _memory_folder()
     while not (lease := (memory and cache.find(key, memory)) or cache.find(key)):
         if memory and (most_bytes := _room_for_trees()) > paths * _MOST_BYTES_PER_PATH:
-            with suppress(HarnessError):  # others have filled it meanwhile
+            try:
                 cache.add(memory, key, build, most_bytes)
                 continue
-        cache.add(private_folder(cache.cache_folder()), key, build, cache.MOST_BYTES)
+            except HarnessError:  # others have filled it meanwhile
+                cache.prune_shared_files(memory)
+        cache.add(private_folder(cache.cache_folder()), key, build, cache.bound())
     return lease
 
 
 def build_for_one_use(build: Callable[[Path], object]) -> cache.Lease:
     """A folder that goes when it is released. It stays unfinished, so a killed run's is pruned."""
-    folder = memory_folder()
-    if folder and _room_for_trees() and can_hold_programs(folder):
-        cache.prune(folder, MOST_BYTES)
-    else:
-        folder = private_folder(cache.cache_folder())
-    with cache.draft_in(folder) as (lease, keep):
-        build(lease.folder)
-        keep()
-        return lease
+
+    def build_in(store: Path) -> cache.Lease:
+        with cache.draft_in(store) as (lease, keep):
+            build(lease.folder)
+            keep()
+            return lease
+
+    memory = _memory_folder()
+    if memory and (most_bytes := _room_for_trees()) and can_hold_programs(memory):
+        cache.prune(memory, most_bytes)
+        with suppress(HarnessError):  # any fault but a lack of room comes again below
+            return build_in(memory)
+    return build_in(private_folder(cache.cache_folder()))
 
 
-def memory_folder() -> Path | None:
-    """This user's folder in /dev/shm, or None if there can or need be none."""
+def _memory_folder() -> Path | None:
+    """This user's folder in /dev/shm, or None unless we may write there and nobody else may."""
     with suppress(HarnessError, OSError):
-        is_there_already = cache.cache_folder().stat().st_dev == _MEMORY.stat().st_dev
-        if os.environ.get("E2E_CACHE_IN_MEMORY") != "0" and not is_there_already:
-            return private_folder(MEMORY_FOLDER)
+        if os.environ.get("E2E_CACHE_IN_MEMORY") != "0" and _MEMORY.is_dir():
+            folder = private_folder(MEMORY_FOLDER)
+            if os.access(folder, os.W_OK) and not folder.stat().st_mode & _OTHERS_WRITE:
+                return folder
     return None
 
 
 def _room_for_trees() -> int:
     """The bytes that all our trees may take in memory, or 0 if too little is free to add one."""
     room = os.statvfs(_MEMORY)
-    lacks_inodes = room.f_files and room.f_favail < _PATHS_NEEDED
+    lacks_inodes = room.f_favail < room.f_files * cache.LARGEST_SHARE
     if lacks_inodes or room.f_bavail * room.f_frsize < MOST_BYTES:
         return 0
-    return min(MOST_BYTES, room.f_blocks * room.f_frsize // _LARGEST_SHARE)
+    whole = room.f_blocks * room.f_frsize
+    if room.f_files:  # a tmpfs counts each hard link as an inode
+        whole = min(whole, room.f_files * _BYTES_PER_PATH)
+    return min(MOST_BYTES, int(whole * cache.LARGEST_SHARE))

@@ -6,7 +6,7 @@ from _blake2 import blake2b
 from contextlib import suppress
 from pathlib import Path
 
-_BLOCK = 4096
+BLOCK = 4096
 
 
 class SharedFiles:
@@ -44,7 +44,7 @@ class SharedFiles:
             os.fchmod(file, mode)
         finally:
             os.close(file)
-        self.added_bytes += len(content) + -len(content) % _BLOCK
+        self.added_bytes += len(content) + -len(content) % BLOCK
 
 
 def drop_unused(pool: Path) -> None:

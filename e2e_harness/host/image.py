@@ -5,6 +5,7 @@ files that it was read from stay the same. A *change* holds what turns one machi
 """
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
 
 Spec = str | os.PathLike[str] | Node | Mapping[str, Any]
+_CLOCK_TICK = 0.01  # seconds by which a file's time can lag
 
 
 class OneOff(str):
@@ -53,8 +55,12 @@ class Image:
     def disk(self) -> list[Entry]:
         return _disk(self._outside_sysfs())
 
+    def hold(self, lease: cache.Lease) -> None:
+        """Take another cached folder that the machine needs, to check and release with its own."""
+        self._leases.append(lease)
+
     def check(self) -> None:
-        """Raise if the files have gone, since a program then saw some other machine."""
+        """Raise if the files have gone or changed, since a program then saw some other machine."""
         for lease in self._leases:
             if not lease.is_whole():
                 raise HarnessError(
@@ -62,6 +68,7 @@ class Image:
                     "If something cleans /dev/shm, as systemd does when you log out, "
                     "set E2E_CACHE_IN_MEMORY=0."
                 )
+        self.sysfs.check()
 
     def release(self) -> None:
         for lease in self._leases:
@@ -124,10 +131,12 @@ def _follow_shortcut(name: str, base: Path) -> cache.Lease | None:
 
 def _build_with_shortcut(name: str, base: Path) -> cache.Lease:
     read: list[Path] = []
+    started = time.time() - _CLOCK_TICK
     with _compiling_templates():
         lease = _built(_read(name, base, read))
-    if all(path.is_file() for path in read):  # a pipe cannot be read again
-        shortcut = {str(path): _digest(str(path)) for path in read}, lease.folder.name
+    shortcut = {str(path): _digest(str(path)) for path in read if path.is_file()}, lease.folder.name
+    # A pipe cannot be read again, and a file that was edited meanwhile describes another machine.
+    if all(path.is_file() and not started < path.stat().st_ctime <= time.time() for path in read):
         key = _shortcut_key(name, base)
         cache.find_or_build(key, lambda to: cache.store_value(to / "shortcut", shortcut)).release()
     return lease
@@ -156,7 +165,6 @@ def remembered_yaml(path: Path) -> Node:
 
 def change_between(old: "Machine", new: "Machine") -> tuple[list[Entry], Facts]:
     def work_out() -> tuple[list[Entry], Facts]:
-
         return layout.difference(entries_of(old), entries_of(new)), facts_of(new, [])
 
     entries, facts = cache.remembered(cache.key_of("change", _key(old), _key(new)), work_out)
@@ -165,7 +173,6 @@ def change_between(old: "Machine", new: "Machine") -> tuple[list[Entry], Facts]:
 
 def disk_of(machine: "Machine") -> list[Entry]:
     def work_out() -> list[Entry]:
-
         return _disk(entries_of(machine))
 
     return list(cache.remembered(cache.key_of("disk", _key(machine)), work_out))

@@ -54,7 +54,8 @@ class HostRootHost(SimulatedHost):
         # An abstract address, since a path to the scenario's folder could be too long for one.
         self._address = f"\0e2e-harness-{os.urandom(8).hex()}".encode().ljust(108, b"\0")
         entries = self._addressed(self._image.entries())
-        self._tree = host_root.HostRootTree(folder / "root", self._image.sysfs.whole(), entries)
+        sysfs = self._image.sysfs.whole(exposed=True)
+        self._tree = host_root.HostRootTree(folder / "root", sysfs, entries)
         scratch = [Entry(path, Kind.DIR, 0o755) for path in self.settings.scratch]
         self._lay([Entry(running.STATE, Kind.LINK, content=os.fsencode(self.state)), *scratch])
         root = str(self._tree.root)

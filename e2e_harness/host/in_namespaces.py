@@ -22,7 +22,7 @@ class NamespacesHost(RealPathsHost):
     def _start_sandbox(self, layout: Layout, watched: Watched, attached: bool) -> None:
         layout = self._with_sysfs(layout)
         if proc := linked_proc_for(layout.grafts):
-            self._closing.callback(proc.release)
+            self._image.hold(proc)
             layout = layout._replace(linked_proc=str(proc.folder / "proc"))
         libraries = self._library_orders(LIBRARY_SOCKET.encode(), "", STATE)
         self._sandbox = Supervised(
@@ -50,7 +50,7 @@ class NamespacesHost(RealPathsHost):
                 return
             store.mkdir()
             if owned := owned_tree():
-                self._closing.callback(owned.release)
+                self._image.hold(owned)
             entries = disk_of(self.machine) if self._is_changed else self._image.disk()
             entries = on_this_host([*entries, *drivers_on_library_path()], self.home)
             tree, for_sudo = str(owned.folder) if owned else None, self._facts.uid != 0

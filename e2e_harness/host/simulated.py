@@ -277,7 +277,7 @@ class SimulatedHost(Host):
     def _filter_path(self, folders: Sequence[str]) -> None:
         self._path = filtered_path(folders, self._facts.hidden_tools)
         for lease in self._path.leases:
-            self._closing.callback(lease.release)
+            self._image.hold(lease)
 
     def _filter_path_again(self) -> None:
         """Hide another set of tools, and keep what the scenario has added to PATH."""

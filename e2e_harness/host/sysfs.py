@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from e2e_harness.base import cache, memory_cache
+from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.paths import parents
 from e2e_harness.base.shared_files import SharedFiles
 from e2e_harness.machine.render.entries import (
@@ -53,6 +54,7 @@ class Sysfs:
     def __init__(self, image: Path, leases: list[cache.Lease]) -> None:
         self._image = image
         self._leases = leases
+        self._exposed: dict[cache.Lease, int] = {}  # since when, by its file system's clock
         self._plan: _Plan = cache.load_value(image / _PLAN)
 
     def entries(self) -> list[Entry]:
@@ -61,11 +63,22 @@ class Sysfs:
         inside = tuple(f"{folder.path}/" for folder in self._plan.patched)
         return [e for e in self._base() if not f"{e.path}/".startswith(inside)] + self._patch()
 
-    def whole(self) -> str:
-        """One folder that holds all of it."""
+    def whole(self, *, exposed: bool = False) -> str:
+        """One folder that holds all of it. An `exposed` one is for programs that could write it."""
         base, patch, _ = self._plan
         both = _Part(base.key + patch.key, base.paths + patch.paths)
-        return str(self._tree(both, self.entries) if both.paths else self._image / TREE)
+        return str(self._tree(both, self.entries, exposed) if both.paths else self._image / TREE)
+
+    def check(self) -> None:
+        """Raise if a program has changed an exposed tree, and keep it from later scenarios."""
+        for lease, since in self._exposed.items():
+            if changed := max(lease.changed_since(since), key=len, default=None):
+                lease.spoil()
+                path = changed.removeprefix(str(lease.folder / TREE)) or "/sys"
+                raise Unsupported(
+                    f"a program changed {path}, but scenarios share /sys in host-root mode.\n"
+                    "Describe that change under `files` or `faults` instead."
+                )
 
     def to_mount(self) -> SysfsMounts:
         """The base and the patch apart, which saves unpacking a whole tree for each variant."""
@@ -82,8 +95,10 @@ class Sysfs:
     def _patch(self) -> list[Entry]:
         return unpack((self._image / _PATCH).read_bytes())
 
-    def _tree(self, part: _Part, entries: Callable[[], list[Entry]]) -> Path:
-        self._leases.append(lease := _unpacked(part, entries))
+    def _tree(self, part: _Part, entries: Callable[[], list[Entry]], exposed: bool = False) -> Path:
+        self._leases.append(lease := _unpacked(part, entries, shared=not exposed))
+        if exposed:
+            self._exposed[lease] = lease.folder.stat().st_ctime_ns
         return lease.folder / TREE
 
 
@@ -135,11 +150,11 @@ def _unpack_ahead(entries: list[Entry]) -> _Part:
     return part
 
 
-def _unpacked(part: _Part, entries: Callable[[], list[Entry]]) -> cache.Lease:
+def _unpacked(part: _Part, entries: Callable[[], list[Entry]], shared: bool = True) -> cache.Lease:
     def write(draft: Path, files: SharedFiles) -> None:
         write_tree(_in_no_order(entries()), draft / TREE, files.write)
 
-    return memory_cache.find_or_unpack(part.key, part.paths, write)
+    return memory_cache.find_or_unpack(part.key, part.paths, write, shared=shared)
 
 
 def _in_no_order(entries: Sequence[Entry]) -> list[Entry]:

@@ -14,7 +14,9 @@ import e2e_harness.fake_tools
 from e2e_harness import HarnessError
 from e2e_harness.base import cache, memory_cache
 from e2e_harness.base.folders import remove_tree
+from e2e_harness.host import image
 from e2e_harness.host.image import image_for
+from e2e_harness.inputs.settings import HostRoot, Settings
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.render import host_root
 
@@ -90,7 +92,7 @@ def test_trees_share_read_only_files_until_the_last_is_pruned(own_cache, monkeyp
     assert (second.folder / "writable").stat().st_nlink == 1
     first.release()
     cache.prune(own_cache, 0)
-    assert [file.read_bytes() for file in own_cache.glob("*-files/*")] == [b"same"]
+    assert [file.read_bytes() for file in own_cache.glob(f"*-files/*-{0o444}")] == [b"same"]
     second.release()
     cache.prune(own_cache, 0)
     assert [path.name for path in own_cache.iterdir()] == ["identity"]
@@ -113,16 +115,107 @@ def test_an_emptied_cache_finds_nothing_in_memory(own_cache):
     remove_tree(str(old.folder).replace("-key", "-files"))
 
 
-@pytest.mark.parametrize("remove", [remove_tree, lambda tree: (tree / "size").unlink()])
-def test_a_removed_sys_is_an_error_while_in_use_and_is_unpacked_again(simulate, tmp_path, remove):
-    host = simulate("no-gpu")
-    listing = host.run("find /sys -type f").stdout
+def remove_older_than_its_own_files(tree):
+    """As a cleaner that goes by age does. The files that it shares with an earlier tree go."""
+    folder = min(tree.glob("root/**/"), key=lambda each: each.stat().st_mtime_ns)
+    subprocess.run(["find", tree, "-type", "f", "!", "-newer", folder, "-delete"], check=True)
+    assert (tree / "size").exists()
+
+
+@pytest.mark.parametrize(
+    "remove", [remove_tree, lambda tree: (tree / "size").unlink(), remove_older_than_its_own_files]
+)
+def test_a_removed_sys_is_an_error_while_in_use_and_is_unpacked_again(simulate, remove):
+    def listing(host):
+        return sorted(host.run("find /sys -type f").stdout.split())
+
+    simulate("{extends: no-gpu, cpu: {cores: 1}}").close()
+    whole = listing(host := simulate("no-gpu"))
     remove(Path(host._image.sysfs.whole()).parent)
+    assert listing(simulate("no-gpu")) == whole
     with pytest.raises(HarnessError, match="were removed while it ran"):
         host.close()
-    assert sorted(simulate("no-gpu").run("find /sys -type f").stdout.split()) == sorted(
-        listing.split()
-    )
+
+
+def test_a_removed_folder_of_path_is_an_error(simulate):
+    remove_tree((host := simulate("no-gpu"))._path.leases[0].folder)
+    with pytest.raises(HarnessError, match="were removed while it ran"):
+        host.close()
+
+
+FILL_MEMORY = """if True:
+    import os, sys
+    from e2e_harness.base import memory_cache
+    def write(draft, files):
+        for number in range(300):
+            files.write(f"{draft}/{number}", b"same", 0o444)
+    stores = set()
+    for number in range(20):
+        os.environ["E2E_CACHE_DIR"] = f"{sys.argv[1]}/{number}"
+        for lease in (memory_cache.find_or_unpack("key", 300, write),
+                      memory_cache.build_for_one_use(lambda draft: None)):
+            stores.add(lease.folder.parent.name.startswith("e2e-harness"))
+            lease.release()
+    room = os.statvfs("/dev/shm")
+    print(stores, room.f_files - room.f_ffree < 1500)
+"""
+OURS = "/dev/shm/e2e-harness-0"
+
+
+@pytest.mark.parametrize(
+    ("options", "prepare", "in_memory"),
+    [
+        ("nr_inodes=5000", "true", True),
+        ("nr_inodes=200", "seq -f /dev/shm/%g 160 | xargs touch", False),
+        ("size=64m", "true", False),
+        ("rw", f"mkdir {OURS}; mount -o remount,bind,ro /dev/shm", False),
+        ("rw", f"mkdir -m 777 {OURS}", False),
+        ("rw", f"ln -s . {OURS}", False),
+    ],
+)
+def test_many_caches_take_a_quarter_of_memorys_inodes_or_none(
+    need_program, tmp_path, options, prepare, in_memory
+):
+    script = f'mount -t tmpfs -o size=4g,{options} none /dev/shm; {prepare}; exec "$@"'
+    argv = [need_program("unshare"), "-rm", "sh", "-ec", script, "sh"]
+    said = subprocess.check_output([*argv, sys.executable, "-c", FILL_MEMORY, tmp_path], text=True)
+    assert said == f"{{{in_memory}}} True\n"
+
+
+def test_a_cache_takes_a_quarter_of_its_disks_inodes(monkeypatch, own_cache):
+    disk = list(os.statvfs(own_cache))
+    monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result([*disk[:5], 10_000, *disk[6:]]))
+
+    def link(draft):
+        for number in range(1000):
+            (draft / str(number)).symlink_to("x")
+
+    for key in "abcd":
+        cache.find_or_build(key, link).release()
+    assert len(list(own_cache.iterdir())) == 2
+
+
+@pytest.mark.parametrize("change", ["chmod u+w $f; echo 9 > $f", "rm $f", "sed -i s/0/9/ $f"])
+def test_a_write_to_sys_in_host_root_mode_reaches_no_later_machine(simulate, tmp_path, change):
+    canary = HostRoot(canary="sh -c 'cat $E2E_HOST_ROOT/etc/os-release'")
+    options = {"settings": Settings(tmp_path, host_root=canary), "isolation": "host-root"}
+    online = "/sys/devices/system/cpu/online"
+    before = (other := simulate("no-gpu")).path(online).read_text()
+    host = simulate("no-gpu", **options)
+    host.run(["sh", "-ec", f"f=$E2E_HOST_ROOT{online}; {change}"])
+    with pytest.raises(HarnessError, match="a program changed /sys/devices/system/cpu"):
+        host.close()
+    assert simulate("no-gpu", **options).path(online).read_text() == before
+    assert other.path(online).read_text() == before
+
+
+def test_a_writable_file_in_sys_is_the_scenarios_own_in_host_root_mode(simulate, tmp_path):
+    settings = Settings(tmp_path, host_root=HostRoot(canary="sh -c 'cat $E2E_HOST_ROOT/etc/os-*'"))
+    for _ in range(2):
+        host = simulate(
+            "{extends: no-gpu, files: {/sys/knob: a}}", settings=settings, isolation="host-root"
+        )
+        assert host.run(["sh", "-c", "cd $E2E_HOST_ROOT/sys; cat knob; >knob"]).stdout == "a"
 
 
 def test_a_variant_runs_no_template_and_shares_an_equal_sys(tmp_path, monkeypatch):
@@ -167,6 +260,19 @@ def test_an_edited_description_or_parent_is_never_served_stale(cli, tmp_path):
     for kernel in ("6.1.0", "6.2.0"):
         (tmp_path / "parent.yaml").write_text(f"kernel: {kernel}")
         assert cli("exec", "m.yaml", "--", "uname", "-r").stdout == f"{kernel}\n"
+
+
+def test_a_description_that_is_edited_while_it_renders_is_read_again(tmp_path, monkeypatch):
+    (file := tmp_path / "m.yaml").write_text("kernel: 6.1.0")
+    build = image._built
+
+    def edit_and_build(machine):
+        file.write_text("kernel: 6.2.0")
+        return build(machine)
+
+    monkeypatch.setattr(image, "_built", edit_and_build)
+    first, second = (image_for("m.yaml", tmp_path).machine() for _ in range(2))
+    assert first != second == load_machine(file)
 
 
 def test_an_edited_template_is_never_served_stale(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,13 +22,13 @@ class HostRootTree:
         self._shared = [entry for entry in entries if is_within(entry.path, _SHARED)]
         write_tree([entry for entry in entries if not is_within(entry.path, _SHARED)], root)
         os.symlink(f"{cached}{_SHARED}", f"{root}{_SHARED}")
+        if any(e.kind is Kind.FILE and e.mode & stat.S_IWUSR for e in self._shared):
+            self._copy_shared()
 
     def lay(self, entries: Sequence[Entry]) -> None:
         _refuse_read_faults(entries)
         if self._shared and any(is_within(entry.path, _SHARED) for entry in entries):
-            os.unlink(f"{self.root}{_SHARED}")
-            write_tree(self._shared, self.root)
-            self._shared = []
+            self._copy_shared()
         for entry in entries:
             path = f"{self.root}{entry.path}"
             if os.path.islink(path) or os.path.isfile(path):
@@ -37,6 +38,11 @@ class HostRootTree:
             elif os.path.isdir(path):
                 os.chmod(path, 0o700)
         write_tree(entries, self.root)
+
+    def _copy_shared(self) -> None:
+        os.unlink(f"{self.root}{_SHARED}")
+        write_tree(self._shared, self.root)
+        self._shared = []
 
     @contextmanager
     def canary(self) -> Iterator[str]:
