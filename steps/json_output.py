@@ -55,7 +55,8 @@ def has_items(context: Context, count: int, path: str = "") -> None:
 
 
 @then('the JSON output at "{path:Text}" should have an item for each GPU')
-def has_item_for_each_gpu(context: Context, path: str) -> None:
+@then("the JSON output should have an item for each GPU")
+def has_item_for_each_gpu(context: Context, path: str = "") -> None:
     """Check that there are as many items as the machine has GPUs. This fails if it has none."""
     has_items(context, planted_gpus(context.host), path)
 
@@ -76,10 +77,12 @@ def json_at(host: Host, path: str = "") -> Any:
 
 
 def _child(value: Any, key: str, where: str) -> Any:
+    if isinstance(value, dict) and key in value:
+        return value[key]
+    expect("[" not in key, f'the JSON has no "{key}". Write a position after a dot, as in "gpus.0"')
     if isinstance(value, dict):
         keys = ", ".join(list(value)[:_MOST_KEYS_SHOWN]) or "none"
-        expect(key in value, f'the JSON has no "{key}" at {where}; its keys are: {keys}')
-        return value[key]
+        raise AssertionError(f'the JSON has no "{key}" at {where}; its keys are: {keys}')
     expect(
         isinstance(value, list), f'the JSON has no "{key}": {where} is {quoted(_as_text(value))}'
     )

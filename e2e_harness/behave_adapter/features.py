@@ -84,6 +84,11 @@ def step_definitions() -> list[tuple[str, Matcher]]:
     return [(kind, each) for kind, group in the_step_registry.steps.items() for each in group]
 
 
+def phrase_of(definition: Matcher) -> str:
+    """A step as the reference spells it, with each field's name in capitals."""
+    return re.sub(r"\{(\w+)[^}]*\}", lambda field: field[1].upper(), definition.pattern)
+
+
 def locate(feature: Feature, line: int, text: str = "") -> Location:
     """A line of a feature, with `text` marked in it, or else all of it."""
     return _line(feature.filename, feature.source_lines, line, text)

@@ -6,13 +6,12 @@ e2e-harness steps json
 
 import argparse
 import inspect
-import re
 from collections.abc import Callable, Iterator
 from textwrap import indent
 from types import ModuleType
 
 from e2e_harness.base.errors import BadInput, quoted
-from e2e_harness.behave_adapter.features import step_definitions
+from e2e_harness.behave_adapter.features import phrase_of, step_definitions
 from e2e_harness.steps import MODULES
 
 _INTRODUCTION = r"""
@@ -54,7 +53,7 @@ def _steps_of(module: ModuleType) -> Iterator[tuple[list[str], str]]:
     phrases: dict[Callable[..., object], list[str]] = {}
     for keyword, definition in step_definitions():
         if definition.func.__module__.startswith(module.__name__):
-            phrase = re.sub(r"\{(\w+)[^}]*\}", lambda field: field[1].upper(), definition.pattern)
+            phrase = phrase_of(definition)
             function = inspect.unwrap(definition.func)
             phrases.setdefault(function, []).insert(0, _with_keyword(keyword, phrase))
     for function in sorted(phrases, key=lambda f: (f.__module__, f.__code__.co_firstlineno)):

@@ -180,7 +180,7 @@ def test_a_failure_shows_its_evidence_and_a_typo_the_nearest_step(suite, behave)
     failure = printed[printed.index("... failed") :]
     for part in ("forty", "42", "e2e-harness exec w7900 -- expr 6 '*' 7"):
         assert part in failure
-    assert "Did you mean: Then the exit status should be" in failure
+    assert "Did you mean: Then the exit status should be STATUS" in failure
 
 
 def test_plain_behave_ends_a_command_at_the_time_limit_and_shows_its_output(suite, behave):

@@ -44,6 +44,7 @@ Feature: Every general step, where it should pass
     And the JSON output at "gpus.0" should contain "ok"
     And the JSON output at "gpus" should have an item for each GPU
     And the JSON output should have 1 items
+    And the JSON output should have an item for each GPU
 
   Scenario: Files and variables
     Given the simulated machine "%/small.yaml"
