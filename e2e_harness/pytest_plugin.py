@@ -107,6 +107,21 @@ def pytest_runtest_call(item: pytest.Item) -> None:
         pytest.fail(f"{cause}, and the test a plain function or method.", pytrace=False)
 
 
+@pytest.hookimpl(specname="pytest_runtest_call", trylast=True)
+def pytest_refuse_an_unused_machine(item: pytest.Function) -> None:
+    """Fail a marked test that has passed without its machine, and so only on the real computer."""
+    if not item.get_closest_marker("machines") or "in_process" in item.fixturenames:
+        return
+    if not any(host.is_used for host in item.stash[_HOSTS]):
+        pytest.fail(
+            "the test ran no command on `host` and read none of its files. Its own Python code "
+            "runs on this computer, so the machine was not tested.\n"
+            "Call host.run(...), or put pytest itself on the machine: "
+            "e2e-harness sweep --strict -m MACHINE -- pytest",
+            pytrace=False,
+        )
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]

@@ -18,10 +18,12 @@ class HostFiles:
     settings: Settings
     home: str
     cwd: str
+    is_used = False  # whether a path has been looked up, as one is for every command
     _folder: ScenarioFolder
 
     def absolute(self, path: str | os.PathLike[str]) -> str:
         """The path as a program would spell it in full. `~` is its home, and `%` the fixtures."""
+        self.is_used = True
         text = for_the_os(os.fspath(path))
         first, _, rest = text.partition("/")
         if first == "%":

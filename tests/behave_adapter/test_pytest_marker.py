@@ -26,6 +26,15 @@ USERS_TESTS = """
 MISTAKES = {
     "test_typo.py": 'import pytest\n@pytest.mark.machines("w790")\ndef test_a(host): pass',
     "test_unused.py": 'import pytest\n@pytest.mark.machines("w7900")\ndef test_a(): pass',
+    "test_idle.py": """
+        import os, pytest
+        pytestmark = pytest.mark.machines("no-gpu")
+        def test_here(host): assert len(host.machine.gpus) == 0
+        def test_reads(host): assert not host.path("/dev/kfd").exists()
+        def test_in_process(host, in_process):
+            in_process(host.name)
+            assert not os.path.exists("/dev/kfd")
+    """,
     "test_shadowed.py": """
         import pytest
         @pytest.fixture
@@ -67,6 +76,8 @@ def test_a_marker_that_would_use_no_machine_is_an_error(suite):
     assert 'Did you mean "w7900"' in told["test_typo"]
     assert "takes no `host`" in told["test_unused"]
     assert "started no machine" in told["test_a[w7900]"]
+    assert "the machine was not tested" in told["test_here[no-gpu]"]
+    assert told["test_reads[no-gpu]"] == told["test_in_process[no-gpu]"] == ""
     assert "e2e_harness/" not in printed
 
 
