@@ -144,7 +144,7 @@ class Host(HostLoopback, ABC):
             try:
                 process = self._sandbox.start(launch, (0, 1, 2) if attached else streams)
             except CannotStart as error:
-                raise never_ran.why_script_cannot_start(self, launch) or error from None
+                raise never_ran.why_it_cannot_start(self, launch, error) from None
         diagnose = None if attached else partial(never_ran.why_it_never_ran, self, launch)
         self.history.append(command := Command(launch, process, out, err, diagnose))
         return command

@@ -53,6 +53,7 @@ _CHECK_THE_NAME = (
     "Check its name, or list it under `programs` in e2e-harness.yaml. "
     "If the machine is meant to lack it, describe that as `tools: {NAME: absent}`."
 )
+_CHECK_THE_SCRIPT = "Check its name, and that this Python can find it."
 
 
 class Surroundings(Protocol):
@@ -153,13 +154,33 @@ def _of_wrappers(host: Surroundings, launch: Launch, said: str, refused: bool) -
             found = re.fullmatch(complaint, words)
             name = found["name"] if found else ""
             if name and os.path.basename(name) in typed and not is_known_tool(host, name):
-                yield f"{name} never ran: {speaker}: {words}\n{_CHECK_THE_NAME}"
+                usual = _CHECK_THE_SCRIPT if speakers == PYTHONS else _CHECK_THE_NAME
+                remedy = _where_it_is(host, launch, name) or usual
+                yield f"{name} never ran: {speaker}: {words}\n{remedy}"
 
 
-def why_script_cannot_start(host: Surroundings, launch: Launch) -> CannotStart | None:
-    """A better error than "not found" for a script that is there, when its interpreter is not."""
-    cause = _of_script(host, launch, launch.argv[0])
-    return CannotStart(cause, NOT_FOUND) if cause else None
+def why_it_cannot_start(host: Surroundings, launch: Launch, error: CannotStart) -> CannotStart:
+    """Improve on "not found" if the program is there, but elsewhere or without its interpreter."""
+    name = launch.argv[0]
+    if cause := _of_script(host, launch, name):
+        return CannotStart(cause, NOT_FOUND)
+    if error.status == NOT_FOUND and (remedy := _where_it_is(host, launch, name)):
+        return CannotStart(f"{error}\n{remedy}", NOT_FOUND)
+    return error
+
+
+def _where_it_is(host: Surroundings, launch: Launch, name: str) -> str | None:
+    """The remedy for a file of the user's project that a command looked for in the wrong place."""
+    root = host.settings.root
+    relative = name.removeprefix(f"{launch.cwd}/")  # Python reports a script by its full path
+    if os.path.isabs(relative) or not os.path.isfile(root / relative):
+        return None
+    if Path(launch.cwd) != root:
+        return (
+            f"It is in {root}, but the command started in {launch.cwd}. "
+            f'List it under `programs` in e2e-harness.yaml, or first say: I cd to "{root}"'
+        )
+    return None if "/" in name else f"The current directory is not on PATH. Write ./{name}"
 
 
 def _of_script(host: Surroundings, launch: Launch, name: str) -> str | None:

@@ -62,6 +62,9 @@ NEVER_RAN = {
     "sh missing.sh": "missing.sh never ran",
     "bash missing.sh": "missing.sh never ran",
     "{python} missing.py": "missing.py never ran",
+    "./plain-text": "first say: I cd to",
+    "sh plain-text": "first say: I cd to",
+    "{python} plain-text": "first say: I cd to",
     "{python} -m typo": "typo never ran",
 }
 RAN = {
@@ -136,6 +139,13 @@ def test_a_tool_that_the_machine_lacks_gives_the_wrappers_own_failure():
         assert host.run("sudo nvidia-smi").exit_status == 1
         with pytest.raises(HarnessError, match="mycil never ran"):
             host.run("sudo -n mycil")
+
+
+def test_a_file_in_the_current_directory_needs_its_path(tmp_path):
+    (tmp_path / "mine").touch()
+    with simulate("no-gpu", settings=find_settings(tmp_path)) as host:
+        with pytest.raises(HarnessError, match=r"Write \./mine"):
+            host.run("mine", cwd=tmp_path)
 
 
 def test_on_a_terminal(host):
