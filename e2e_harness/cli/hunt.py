@@ -188,11 +188,12 @@ def _verdict(hunt: Hunt) -> str:
         return f"{spent}: the harness itself failed on some machines, so they were not checked."
     if hunt.has_varied or hunt.findings:
         titles = " and ".join(vendors()[each.plain.vendor].title for each in hunt.baselines)
+        titles = titles.replace(" and ", ", ", max(len(hunt.baselines) - 2, 0))
         seen = f", on {titles} GPUs" if titles else ""
         return f"{spent}{seen}: {plural(len(hunt.findings), 'finding')}"
     if not hunt.is_complete:
         before = "varied anything" if hunt.baselines else "saw a GPU in the output"
-        remedy = "Raise the budget, and see that the command ends by itself."
+        remedy = "Raise --budget or --trials, and see that the command ends by itself."
         return f"{spent}: the hunt ended before it {before}, so nothing was checked.\n{remedy}"
     if hunt.baselines:
         return f"{spent}: no variation had a verdict, so nothing was checked."

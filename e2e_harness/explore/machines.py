@@ -35,6 +35,7 @@ def _expand(items: Sequence[str], base: Path) -> Iterator[str]:
 
 def _machines_for(item: str, base: Path) -> list[str]:
     from e2e_harness.host.image import image_for  # Linux only, unlike the lanes that import us
+    from e2e_harness.machine.description.sources import unknown_machine
 
     if item.startswith("{") or os.path.exists(base / item) or item.endswith((".yaml", ".yml")):
         image_for(item, base).release()
@@ -42,7 +43,7 @@ def _machines_for(item: str, base: Path) -> list[str]:
     names = catalog_names()
     if matches := [name for name in names if fnmatchcase(name, item.casefold())]:
         return matches
-    if set(item) & set("*?["):
+    if set(item) & set("*?[") and ": " not in item:
         cause = f"no catalog machine matches {errors.quoted(item)}"
         raise BadInput(cause, "List them with `e2e-harness machines`.")
-    raise errors.unknown("machine", item, names)
+    raise unknown_machine(item)

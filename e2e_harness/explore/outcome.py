@@ -1,16 +1,20 @@
 """Judge what a command did on each machine, group like outcomes, and write a scenario for each."""
 
 import os
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from e2e_harness.base.errors import BadInput
 from e2e_harness.explore.crashes import Crash, crash_of
 from e2e_harness.explore.usage import Used
 from e2e_harness.host.command import Command
 from e2e_harness.host.gaps import Gap
+from e2e_harness.host.wrappers import PYTHONS, SHELLS
+from e2e_harness.machine.description.catalog import catalog_names
 
 EXCERPT_BYTES = 16_000
 WHOLE_BYTES = 4 * 2**20  # an output is judged whole up to this size, and beyond it by both ends
@@ -123,7 +127,7 @@ def _scenario(
     outcome: Outcome, argv: Sequence[str], output_checks: Iterable[str], timeout: float
 ) -> Iterator[str]:
     """A scenario that expects this outcome. After a crash, a hang or a gap it expects status 0."""
-    program, machine = os.path.basename(argv[0]), outcome.machine
+    program, machine = program_name(argv), outcome.machine
     described = machine.startswith("{")
     if outcome.kind is OutcomeKind.HANG:
         yield f"@timeout:{timeout:g}"
@@ -133,6 +137,25 @@ def _scenario(
     yield f"  Then the exit status should be {outcome.exit_status if as_it_was else 0}"
     if as_it_was:
         yield from (f"  And {check}" for check in output_checks)
+
+
+def program_name(argv: Sequence[str]) -> str:
+    """What to call a command in a scenario's title. For `python x.py`, that is the script."""
+    first = os.path.basename(argv[0])
+    rest = [word for word in argv[1:3] if word != "-m"]
+    runs_a_script = re.fullmatch(f"{PYTHONS}|{SHELLS}|node|perl|ruby", first)
+    if runs_a_script and rest and re.fullmatch(r"[\w./][\w./-]*", rest[0]):
+        return os.path.basename(rest[0]) or first
+    return first
+
+
+def started_nowhere(first: Outcome, argv: Sequence[str]) -> BadInput:
+    """The error for a command that started on no machine."""
+    cause, _, remedy = first.summary.partition("\n")
+    if argv[0] in catalog_names():
+        remedy = f"{argv[0]} is a machine. Join several with commas, after `sweep -m`."
+    remedy = remedy or "Check its name, or give its path."
+    return BadInput(cause, f"It started on no machine. {remedy}")
 
 
 def steps_to_run(machine: str, argv: Sequence[str], *, needs_folder: bool = False) -> Iterator[str]:

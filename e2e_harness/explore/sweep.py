@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from e2e_harness.base.errors import BadInput, HarnessError
-from e2e_harness.explore.outcome import Outcome, OutcomeKind
+from e2e_harness.base.errors import HarnessError
+from e2e_harness.explore.outcome import Outcome, OutcomeKind, started_nowhere
 from e2e_harness.explore.trials import REAL_MACHINE, Trial, as_they_end
 
 _FEWEST_JOBS = 4  # so that a machine that hangs does not hold up a small host
@@ -43,8 +43,7 @@ class Sweep:
             return outcomes
         if outcomes[0].kind is OutcomeKind.NOT_SIMULATED:
             raise HarnessError(outcomes[0].summary)
-        remedy = "It started on no machine. Check its name, or give its path."
-        raise BadInput(outcomes[0].summary, remedy)
+        raise started_nowhere(outcomes[0], self.trial.argv)
 
     def _try(self, machine: str) -> Outcome:
         self.running[machine] = time.monotonic()

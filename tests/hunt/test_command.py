@@ -96,7 +96,7 @@ def test_the_budget_ends_a_command_that_never_does_and_that_is_no_finding(cli):
     began = time.monotonic()
     done = cli("hunt", "--budget", 2, "--timeout", 100, "--", "sleep", "100")
     assert time.monotonic() - began < 50
-    assert (done.returncode, "Raise the budget" in done.stdout) == (5, True)
+    assert (done.returncode, "Raise --budget" in done.stdout) == (5, True)
 
 
 def test_ctrl_c_gives_what_it_has(suite, tmp_path):

@@ -34,6 +34,7 @@ REFUTED = [
     (["When I successfully run `false`", "Then the stdout should be empty"], "failed", "status 1"),
     ([ECHO, 'Then the JSON output at "a" should be "b"'], "failed", "expected JSON"),
     ([JSON, 'Then the JSON output at "gpu" should be "b"'], "failed", "its keys are: gpus"),
+    ([JSON, 'Then the JSON output at "gpus[0].n" should be "8"'], "failed", "after a dot"),
     ([JSON, 'Then the JSON output at "gpus.1.n" should be "8"'], "failed", "a list of 1"),
     ([JSON, 'Then the JSON output at "gpus.0.n" should be "9"'], "failed", 'got "8"'),
     ([JSON, 'Then the JSON output at "gpus.0.n" should be 8'], "failed", "expected 8"),
@@ -198,6 +199,7 @@ def test_a_failure_shows_all_that_is_needed_to_repeat_it(suite, behave):
             "f.feature:6: unknown GPU",
         ),
         ('Given a simulated machine with 2 "mi30x" GPUs', 'f.feature:3: unknown GPU model "mi30x"'),
+        ('Given the simulated machine "rtx4090"', "That is a GPU model"),
         ('Given the simulated machine "wls2"', 'f.feature:3: unknown machine "wls2"'),
     ],
 )

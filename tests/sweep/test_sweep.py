@@ -14,6 +14,7 @@ import e2e_harness
 from e2e_harness import HarnessError, Unsupported
 from e2e_harness.cli.main import main
 from e2e_harness.explore.machines import choose_machines
+from e2e_harness.explore.outcome import program_name
 from e2e_harness.machine.description.catalog import catalog_names
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="simulation needs Linux")
@@ -168,6 +169,9 @@ def test_the_default_is_the_whole_catalog_and_patterns_choose_from_it():
     ("options", "command", "message"),
     [
         (["-m", "wsl3"], "true", 'Did you mean "wsl2"?'),
+        (["-m", "RTX4090"], "true", "A machine with one is '{gpus: [rtx4090]}'"),
+        (["-m", "gpus: [t4]"], "true", "Put a description in braces"),
+        (["-m", "no-gpu", "w7900"], "true", "w7900 is a machine. Join several with commas"),
         (["-m", "zz*"], "true", "no catalog machine matches"),
         (["-m", "gone.yaml"], "true", "gone.yaml"),
         (["--skip", "*"], "true", "leaves no machine"),
@@ -180,6 +184,14 @@ def test_bad_input_is_one_message(cli, options, command, message):
     done = cli("sweep", *options, "--", command)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("python3 a/x.py -v", "x.py"), ("python -m x", "x"), ("sh -c x", "sh"), ("./x y", "x")],
+)
+def test_a_scenario_is_named_after_the_script_and_not_its_interpreter(command, name):
+    assert program_name(command.split()) == name
 
 
 def test_ctrl_c_ends_every_machine():

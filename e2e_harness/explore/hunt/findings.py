@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import shlex
 import signal
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,13 @@ from typing import Any
 from e2e_harness.explore.hunt.baseline import Baseline
 from e2e_harness.explore.hunt.counts import STREAMS, Gauge, Shows, without_colour
 from e2e_harness.explore.hunt.variations import USUAL_GPUS, Variation, right_counts, tidied
-from e2e_harness.explore.outcome import EXCERPT_BYTES, Outcome, can_be_expected, steps_to_run
+from e2e_harness.explore.outcome import (
+    EXCERPT_BYTES,
+    Outcome,
+    can_be_expected,
+    program_name,
+    steps_to_run,
+)
 from e2e_harness.explore.trials import Trial
 from e2e_harness.host.command import KILLED
 from e2e_harness.report.text import clip, plural
@@ -68,12 +73,14 @@ class Bug:
 
     def scenario(self, trial: Trial) -> str:
         does = {BugKind.CRASH: "does not crash", BugKind.HANG: "ends"}.get(self.kind)
-        title = f"{os.path.basename(trial.argv[0])} {does or 'finds the GPUs'}"
+        title = f"{program_name(trial.argv)} {does or 'finds the GPUs'}"
         lines = [f"@timeout:{math.ceil(trial.timeout)}"] if self.kind is BugKind.HANG else []
         lines.append(f"Scenario: {title} when {self.variation.when}")
         if flags := trial.settings.flags:
             lines.append(f"  # It needs these as keys in e2e-harness.yaml: {shlex.join(flags)!r}")
         lines += steps_to_run(self.outcome.machine, trial.argv, needs_folder=self.needs_folder)
+        if self.kind is BugKind.HANG:
+            lines.append("  # The time limit is the real check. Any way of ending passes.")
         return "\n".join([*lines, f"  Then {self._check()}"])
 
     def _miscount(self) -> str:

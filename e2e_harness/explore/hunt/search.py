@@ -23,7 +23,7 @@ from e2e_harness.explore.hunt.variations import (
     plain_machines,
     variations,
 )
-from e2e_harness.explore.outcome import Outcome, OutcomeKind
+from e2e_harness.explore.outcome import Outcome, OutcomeKind, started_nowhere
 from e2e_harness.machine.vendor import vendors
 
 _COMBINATIONS = 60  # for each vendor
@@ -98,8 +98,7 @@ class Hunt:
                 if baseline := baseline_of(self.lab, plain, runs, self._count, self._keep):
                     self.causes.baselines[plain] = baseline
         if not any(outcome.started for _, outcome in self.on_plain_machines):
-            remedy = "It started on no machine. Check its name, or give its path."
-            raise BadInput(first.summary, remedy)
+            raise started_nowhere(first, self.lab.trial.argv)
         self._forget_strangers()
         if self._count and self.baselines and not any(each.reader for each in self.baselines):
             healthy = self.baselines[0].healthy

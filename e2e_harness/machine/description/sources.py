@@ -120,6 +120,22 @@ def _find(name: str | os.PathLike[str], where: Location | None, base: Path) -> P
     if os.path.exists(path) and not os.path.isdir(path):
         return path
     if isinstance(name, str) and not any(mark in text for mark in ("/", os.sep, ".")):
-        raise unknown("machine", text, catalog_names(), where)
+        raise unknown_machine(text, where)
     remedy = "Give a YAML file, a capture, or a name that `e2e-harness machines` lists."
     raise BadInput(f"there is no file {quoted(str(path))}", remedy, where)
+
+
+def unknown_machine(name: str, where: Location | None = None) -> BadInput:
+    """The error for a name that the catalog lacks. It may be a GPU's, or a whole description."""
+    from e2e_harness.machine.description.tables import gpu_models
+
+    error = unknown("machine", name, catalog_names(), where)
+    remedy = f"{error.remedy}\n`e2e-harness machines` lists them all."
+    if (model := name.casefold()) in gpu_models():
+        remedy = (
+            f"That is a GPU model. A machine with one is '{{gpus: [{model}]}}', "
+            "and `e2e-harness machines` lists the ready-made ones."
+        )
+    elif ": " in name:
+        remedy = "Put a description in braces, as in '{gpus: [w7900]}'."
+    return BadInput(error.cause, remedy, where)
