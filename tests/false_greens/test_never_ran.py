@@ -143,9 +143,11 @@ def test_a_tool_that_the_machine_lacks_gives_the_wrappers_own_failure():
 
 def test_a_file_in_the_current_directory_needs_its_path(tmp_path):
     (tmp_path / "mine").touch()
-    with simulate("no-gpu", settings=find_settings(tmp_path)) as host:
-        with pytest.raises(HarnessError, match=r"Write \./mine"):
-            host.run("mine", cwd=tmp_path)
+    with (
+        simulate("no-gpu", settings=find_settings(tmp_path)) as host,
+        pytest.raises(HarnessError, match=r"Write \./mine"),
+    ):
+        host.run("mine", cwd=tmp_path)
 
 
 def test_on_a_terminal(host):
