@@ -192,7 +192,7 @@ class SimulatedHost(Host):
             self._changes.pop()
 
     def _become(self, changed: Machine) -> None:
-        if changed == self.machine:
+        if changed.is_same(self.machine):
             return
         entries, facts = change_between(self.machine, changed)
         self._seen = None

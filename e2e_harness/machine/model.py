@@ -258,7 +258,7 @@ class Xid(NamedTuple):
 
 @dataclass(frozen=True)
 class Machine:
-    """A resolved description. Equal machines render alike, wherever they were described."""
+    """A resolved description. It holds nothing of where it was described."""
 
     platform: Platform
     os: Os
@@ -292,6 +292,10 @@ class Machine:
     package_marks: dict[str, Mark] = field(default_factory=dict)
     cgroup: Cgroup | None = None  # as said; `cgroups.cgroup_of` gives every container one
     jetson: Jetson | None = None  # set only where the GPU is a Tegra chip's
+
+    def is_same(self, other: "Machine") -> bool:
+        """Whether they render alike. `==` ignores the order of files and faults, which matters."""
+        return self is other or (self == other and repr(self) == repr(other))
 
     def mark_of(self, package: str) -> Mark:
         return self.package_marks.get(package, Mark())

@@ -229,6 +229,14 @@ def test_a_variant_runs_no_template_and_shares_an_equal_sys(tmp_path, monkeypatc
     assert image_for(variant, tmp_path).sysfs.whole() == base.sysfs.whole()
 
 
+def test_machines_that_differ_in_the_order_of_their_files_are_two_machines(simulate):
+    files = [("/srv/a", None), ("/srv/a/b", "x")]
+    hosts = [simulate({"extends": "no-gpu", "files": dict(each)}) for each in (files, files[::-1])]
+    assert [host.run("cat /srv/a/b").stdout for host in hosts] == ["x", ""]
+    hosts[0].change({"files": {"/srv/a": None}})
+    assert hosts[0].run("cat /srv/a/b").stdout == ""
+
+
 def test_work_whose_fork_is_killed_is_done_here_and_ctrl_c_leaves_no_fork(tmp_path):
     script = """if True:
         import os, time

@@ -43,7 +43,7 @@ _latest: dict[object, tuple[Machine, object]] = {}
 
 
 def render(machine: Machine) -> list[Entry]:
-    """The host root, parents before children. Equal machines give equal entries."""
+    """The host root, parents before children. The same machine gives the same entries."""
     return list(_remembered(_entries, machine))
 
 
@@ -131,7 +131,7 @@ def _apply_node_modes(tree: EntryTree, machine: Machine) -> None:
 
 def _remembered(build: Callable[[Machine], _Built], machine: Machine) -> _Built:
     latest = _latest.get(build)
-    if latest is None or latest[0] != machine:
+    if latest is None or not latest[0].is_same(machine):
         latest = _latest[build] = machine, build(machine)
     return cast(_Built, latest[1])
 
