@@ -6,7 +6,9 @@ takes any other call to the harness, and what that leaves unanswered goes to `fa
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from shlex import join, quote
+from typing import TypeVar
 
 from e2e_harness.fake_tools.answers import ONE_WORD, THE_REST, respond, stand_in_names
 from e2e_harness.fake_tools.calls import shell_logger
@@ -17,12 +19,22 @@ from e2e_harness.fake_tools.outcomes import Answer, has_process_fault
 from e2e_harness.fake_tools.registry import BUILT_INS, CALLED_BY_PATH, HIDDEN_TOOLS, VLLM
 from e2e_harness.fake_tools.requests import ANSWER, SOCKET
 from e2e_harness.machine import software
+from e2e_harness.machine.edited import EDITABLE
 from e2e_harness.machine.faults import DOWNLOADERS
 from e2e_harness.machine.model import Machine, Tool
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.entry_tree import relative_target
-from e2e_harness.machine.running import BIN, FOLDER, HOST_ROOT, SCRIPT_START, SECURE_BIN, STATE
+from e2e_harness.machine.running import (
+    AS_ROOT,
+    BIN,
+    FOLDER,
+    FOR_ROOT,
+    HOST_ROOT,
+    SCRIPT_START,
+    SECURE_BIN,
+    STATE,
+)
 
 __all__ = ["HIDDEN_TOOLS", "stand_in_names", "stand_ins"]
 
@@ -33,6 +45,7 @@ _LONGEST_INLINE = 512  # characters; sh would parse a longer answer on its way t
 _HOSTS_FOLDERS = ("/usr/bin/", "/usr/sbin/")
 _PROGRAM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin")
 _SOURCE = "stand-ins"
+_Value = TypeVar("_Value")
 
 # `env -i` drops $E2E_HOST_ROOT, so the script's own path is asked first.
 _PROLOGUE = f"""{SCRIPT_START}\
@@ -46,6 +59,10 @@ _ASK_THE_HARNESS = f"""\
 [ -S "$e2e_root"{STATE}/{SOCKET} ] && [ -x "$1" ] &&
   exec "$e2e_root"{_MESSENGER} "$e2e_root"{STATE}/{SOCKET} {ANSWER} $# "$@"
 """
+# Once root has its disk, the accounts can be edited, and root can call without sudo's variable.
+_NO_ROOT_YET = f'[ ! -d "$e2e_root"{FOR_ROOT} ]'
+# As on the other routes, a closed stdout does no harm, and any other failed write is status 1.
+_QUIETLY = "2>&- || [ ! -e /dev/fd/1 ] || exit 1"
 # Scripts run `stat` in loops, nearly always on files that are no devices.
 _PLAIN_STAT = """\
 case "$PWD $*" in *dev*) ;; *) [ -x /usr/bin/stat ] && log "$@" && exec /usr/bin/stat "$@";; esac
@@ -99,21 +116,22 @@ def _packaged_programs(machine: Machine) -> Iterator[Entry]:
             yield _file(f"{BIN}/{name}", f'{_PROLOGUE}exec "$e2e_root"{quote(path)} "$@"\n')
 
 
-class _Unset(Mapping[str, str]):
-    """An empty environment that notes the variables on which an answer depends."""
+class _Noting(Mapping[str, _Value]):
+    """A mapping that notes the keys on which an answer depends."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Mapping[str, _Value]) -> None:
+        self._values = values
         self.asked: dict[str, None] = {}
 
-    def __getitem__(self, name: str) -> str:
+    def __getitem__(self, name: str) -> _Value:
         self.asked[name] = None
-        raise KeyError(name)
+        return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(())
+        return iter(self._values)
 
     def __len__(self) -> int:
-        return 0
+        return len(self._values)
 
 
 def _stand_in(seen: Observed, tool: str, *, has_messenger: bool) -> Iterator[Entry]:
@@ -152,11 +170,14 @@ def _fixed_answers(seen: Observed, tool: str) -> Iterator[tuple[str, Answer]]:
             return
         yield _condition(planted.args), Answer(planted.stdout, planted.stderr, planted.exit)
     for call in BUILT_INS[tool].usual if tool in BUILT_INS else ():
-        env = _Unset()
-        answer = respond(seen, tool, call.split(), env)
+        env, files = _Noting[str]({}), _Noting(seen.files)
+        answer = respond(replace(seen, files=files), tool, call.split(), env)
         if isinstance(answer, Answer) and "\0" not in answer.stdout:
             unset = "".join(f"${{{name}+set}}" for name in env.asked)
-            yield _condition(call.split()) + (f' && [ -z "{unset}" ]' if unset else ""), answer
+            tests = [_condition(call.split()), *([f'[ -z "{unset}" ]'] if unset else [])]
+            if files.asked.keys() & EDITABLE or (AS_ROOT in env.asked and machine.user.uid):
+                tests.append(_NO_ROOT_YET)
+            yield " && ".join(tests), answer
 
 
 def _condition(pattern: Args) -> str:
@@ -174,7 +195,7 @@ def _condition(pattern: Args) -> str:
 
 def _reply(answer: Answer) -> str:
     commands = [f"printf %s {quote(answer.stderr)} >&2"] if answer.stderr else []
-    commands += [f"printf %s {quote(answer.stdout)}"] if answer.stdout else []
+    commands += [f"printf %s {quote(answer.stdout)} {_QUIETLY}"] if answer.stdout else []
     return "; ".join([*commands, f"exit {answer.exit}"])
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from e2e_harness.machine.observed import MODULE_FOLDERS, MODULE_SETTINGS, FileRead, Observed
 
 _ACCOUNTS = ("/etc/group", "/etc/passwd")
+EDITABLE = {*_ACCOUNTS, MODULE_SETTINGS}  # of `Observed.files`
 
 
 def as_edited(seen: Observed, locate: Callable[[str], Path] = Path) -> Observed:

@@ -5,6 +5,7 @@ other. `render.host_root` works it out once, and every computed stand-in call lo
 """
 
 import errno
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ class GpuStack(NamedTuple):
 @dataclass(frozen=True)
 class Observed:
     machine: Machine  # for what no file can change, such as the packages and the CPU
-    files: dict[str, FileRead]  # the few that tools parse themselves, by their usual path
+    files: Mapping[str, FileRead]  # the few that tools parse themselves, by their usual path
     pci: tuple[PciDevice, ...]  # as /sys/bus/pci/devices lists them
     pci_errors: dict[str, int]  # the files there that could not be read
     nodes: dict[str, DeviceNode]  # those that are in /dev

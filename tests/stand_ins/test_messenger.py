@@ -91,6 +91,20 @@ def test_root_is_known_and_its_edits_are_followed():
         assert int(uid) == host.machine.user.uid and "mine" in groups.split()
 
 
+def test_a_fixed_answer_gives_way_to_root_and_to_its_edits():
+    with simulate("no-render-group") as host:
+        bare = host.run(["sh", "-c", 'sudo env -i PATH="$PATH" sh -c "id -u; rocminfo"']).stdout
+        assert bare.startswith("0\n") and "GPU-" in bare
+        host.run(["sudo", "sed", "-i", f"s/^{host.machine.user.name}:/renamed:/", "/etc/group"])
+        assert host.run(["sh", "-c", "id -gn; groups"]).stdout.split()[:2] == ["renamed"] * 2
+
+
+@pytest.mark.parametrize("call", ["uname -r", "uname --kernel-release", "nvidia-smi"])
+def test_a_failed_write_ends_a_fixed_answer_as_it_does_a_computed_one(host, call):
+    script = f"{call} >/dev/full; echo $?; {call} >&-; echo $?"
+    assert without_python(host, script) == ("1\n0\n", "", 0)
+
+
 def test_a_file_is_looked_for_where_the_caller_is(host, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     said = host.run(["sh", "-c", ": > empty.deb; sudo dpkg -i empty.deb"]).stderr
