@@ -112,6 +112,20 @@ def test_an_overlay_loses_nothing_and_spares_what_is_writable(in_both_modes, tmp
     assert in_both_modes("no-gpu", work, settings) == ("content\n", "kept\n")
 
 
+def test_an_overlay_obeys_the_mode_of_a_folder(in_both_modes, tmp_path):
+    (locked := tmp_path / "project/locked").mkdir(parents=True)
+    (locked / "file").touch()
+    locked.chmod(0o555)
+    tries = "for c in 'touch new' 'mkdir new' 'rm file' 'mv file ..'; do $c 2>/dev/null; done; ls"
+
+    def work(host):
+        line = f"echo edited > file; {tries}; cat file; chmod u+w .; touch new; ls"
+        return host.run(["sh", "-c", line], cwd=locked).stdout.split()
+
+    found = in_both_modes("no-gpu", work, f"overlay: {locked.parent}")
+    assert found == ["file", "edited", "file", "new"]
+
+
 @pytest.mark.parametrize("replaced", ["/dev/shm", "/var/tmp"])
 def test_an_overlay_keeps_its_contents_below_a_folder_that_is_replaced(in_both_modes, replaced):
     with TemporaryDirectory(dir=replaced) as project:

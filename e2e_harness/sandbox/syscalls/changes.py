@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable
+from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable, error
 
 
 class Changes:
@@ -29,6 +29,20 @@ class Changes:
 
     def can_write(self, place: Place) -> bool:
         return place.access is not Access.READ_ONLY or self.is_overlaid(place)
+
+    def check_folder_of(self, place: Place) -> None:
+        """Raise EACCES if the mode of an overlaid folder forbids a change to this name in it.
+
+        The kernel would allow it, since it sees only the folder that holds the copies.
+        """
+        folder = self._places.at(os.path.dirname(place.path))
+        is_bound = not self._is_root and f"{folder.path}/" not in self._overlays
+        if (
+            is_bound
+            and self.is_overlaid(folder)
+            and not os.stat(folder.real).st_mode & stat.S_IWUSR
+        ):
+            raise error(errno.EACCES)
 
     def writable(self, place: Place, *, with_content: bool = True) -> Place:
         """The place at which to make a change. Raises EROFS if there is none."""

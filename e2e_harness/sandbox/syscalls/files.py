@@ -16,6 +16,7 @@ from e2e_harness.sandbox.syscalls.family import is_supervisors
 from e2e_harness.sandbox.syscalls.places import Access, Place, error
 from e2e_harness.sandbox.syscalls.programs import Programs
 from e2e_harness.sandbox.syscalls.proxy import callers_umask, make_for
+from e2e_harness.sandbox.syscalls.refusals import OF_A_NAME, check_change
 from e2e_harness.sandbox.syscalls.root import TrappedRoot
 from e2e_harness.sandbox.syscalls.status import FileStatus
 from e2e_harness.sandbox.syscalls.tracee import repeat_with
@@ -32,9 +33,6 @@ from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _UNNAMED = os.O_TMPFILE & ~os.O_DIRECTORY
-_REMOVE_FOLDER = 0x200
-# These uses act on a name in a folder, so a slash after it does not make them follow a link.
-_OF_A_NAME = (Use.CREATE, Use.MOVE, Use.REPLACE, Use.REMOVE)
 
 
 class Files(RootTrap):
@@ -82,13 +80,11 @@ class Files(RootTrap):
                 raise error(errno.EBADF) from None
             if not text:
                 return start
-        ending = "/" if text[-1] == "/" else "/." if text == "." or text.endswith("/.") else ""
-        follows = follows or (bool(ending) and argument.use not in _OF_A_NAME)
+        is_folder = text[-1] == "/" and argument.use not in OF_A_NAME
+        follows = follows or is_folder
         place = self._places.resolve(text, follow=follows, start=start, thread=call.thread)
-        if ending and os.path.lexists(place.real) and not os.path.isdir(place.real):
+        if is_folder and place.kind(follow=True) not in (0, stat.S_IFDIR):
             raise error(errno.ENOTDIR)
-        if ending == "/." and argument.use in (Use.REMOVE, Use.MOVE):
-            raise error(errno.EINVAL)
         return place
 
     def _stat(self, call: Trapped, given: GivenPath) -> bool:
@@ -106,11 +102,15 @@ class Files(RootTrap):
         flags, mode = open_flags(call)
         place = self._find(call, given)
         self._root.hosts_own.add_file(place.real)
+        if flags & os.O_CREAT and given.text.endswith("/"):
+            raise error(errno.EISDIR)
+        if flags & os.O_CREAT and not place.kind(follow=False):
+            self._changes.check_folder_of(place)
         if flags & (_WRITING | os.O_CREAT) and not flags & os.O_PATH:
             place, flags = self._for_writing(place, flags)
         if place.is_direct:
             return False
-        kind = _kind(place, follow=given.follows)
+        kind = place.kind(follow=given.follows)
         if kind == stat.S_IFCHR or flags & os.O_PATH:  # which only the caller itself can open
             repeat_with(call, given.argument.text or 0, os.fsencode(place.real))
         elif kind == stat.S_IFIFO:  # opening it waits for the other end
@@ -125,7 +125,7 @@ class Files(RootTrap):
         """Where to open a file that may be written or made, and with which flags."""
         if place.access is not Access.READ_ONLY:
             return place, flags
-        kind = _kind(place, follow=place.real.startswith("/proc/"))
+        kind = place.kind(follow=place.real.startswith("/proc/"))
         if not kind and not flags & os.O_CREAT:
             raise error(errno.ENOENT)
         if self._is_device(place):
@@ -150,7 +150,7 @@ class Files(RootTrap):
         if (
             asks_to_write
             and not (self._changes.can_write(place) or self._is_device(place))
-            and _kind(place, follow=given.follows) in (stat.S_IFREG, stat.S_IFDIR)
+            and place.kind(follow=given.follows) in (stat.S_IFREG, stat.S_IFDIR)
         ):
             raise error(errno.EROFS)
         return self._make_unless_direct(call, given, place)
@@ -211,45 +211,17 @@ class Files(RootTrap):
         uses = [given.argument.use for given in paths]
         if not paths[0].text and uses == [Use.CHANGE] and places[0].is_open_for_changes:
             return False
-        for use, place in zip(uses, places, strict=True):
-            self._check_change(call, use, place)
+        check_change(self._root, call, paths, places)
         reals = [
             self._changes.writable(place, with_content=use is not Use.REMOVE).real
             for use, place in zip(uses, places, strict=True)
         ]
-        kinds = {_kind(place, follow=False) for place in places}
+        kinds = {place.kind(follow=False) for place in places}
         if call.name.startswith("symlink") or kinds & {stat.S_IFDIR, stat.S_IFLNK}:
             self._places.forget()
         with callers_umask(call) if uses == [Use.CREATE] else nullcontext():
             make_for(call, list(zip(paths, reals, strict=True)))
         return True
-
-    def _check_change(self, call: Trapped, use: Use, place: Place) -> None:
-        """Raise what the kernel would, before an overlay copies anything in vain."""
-        if place.access is not Access.READ_ONLY:
-            is_top = self._places.is_mount(place.path) and not self._changes.is_copy(place)
-            if use in _OF_A_NAME[1:] and (is_top or self._places.is_mixed(place.path)):
-                raise error(errno.EBUSY)
-            return
-        kind = _kind(place, follow=False)
-        if kind and use is Use.CREATE:
-            raise error(errno.EEXIST)
-        if not kind and use not in (Use.CREATE, Use.REPLACE):
-            raise error(errno.ENOENT)
-        if not self._changes.can_write(place):
-            raise error(errno.EXDEV if use is Use.LINK_TO else errno.EROFS)
-        if use is Use.REMOVE:
-            is_folder = kind == stat.S_IFDIR
-            if is_folder != _removes_folder(call):
-                raise error(errno.EISDIR if is_folder else errno.ENOTDIR)
-            if is_folder and any(self._places.listing(place)):
-                raise error(errno.ENOTEMPTY)
-
-
-def _removes_folder(call: Trapped) -> bool:
-    if call.name == "unlinkat":
-        return bool(call.arguments[2] & _REMOVE_FOLDER)
-    return call.name == "rmdir"
 
 
 def _check_may_be_empty(call: Trapped, given: GivenPath) -> None:
@@ -258,14 +230,6 @@ def _check_may_be_empty(call: Trapped, given: GivenPath) -> None:
     is_null = text is None or not call.arguments[text]
     if not is_null and (flags is None or not call.arguments[flags] & AT_EMPTY_PATH):
         raise error(errno.ENOENT)
-
-
-def _kind(place: Place, *, follow: bool) -> int:
-    """The type of the file, or 0 if there is none."""
-    try:
-        return stat.S_IFMT(os.stat(place.real, follow_symlinks=follow).st_mode)
-    except OSError:
-        return 0
 
 
 def _open_for(call: Trapped, real: str, flags: int, mode: int) -> None:

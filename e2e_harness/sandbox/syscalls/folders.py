@@ -32,7 +32,11 @@ class Folders(RootTrap):
             folder = self._places.behind(call.file(0))
         except FileNotFoundError:
             return False
-        if not (self._places.is_mixed(folder.path) or self._root.changes.is_overlaid(folder)):
+        changes = self._root.changes
+        is_copied_since = folder.by_detour and changes.is_copy(folder)
+        if not (
+            self._places.is_mixed(folder.path) or changes.is_overlaid(folder) or is_copied_since
+        ):
             return False
         self._list(call, folder)
         return True

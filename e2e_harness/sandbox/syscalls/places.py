@@ -45,6 +45,13 @@ class Place(NamedTuple):
         """Whether an open file may be changed. It may not if an overlay has copied it since."""
         return self.access is not Access.READ_ONLY and not self.by_detour
 
+    def kind(self, *, follow: bool) -> int:
+        """The type of the file, or 0 if there is none."""
+        try:
+            return stat.S_IFMT(os.stat(self.real, follow_symlinks=follow).st_mode)
+        except OSError:
+            return 0
+
 
 def error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
