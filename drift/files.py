@@ -14,6 +14,7 @@ from e2e_harness.machine.processors import NAMED_ARCHES
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.host_root import render
 from e2e_harness.probe.live import RenderedTree
+from e2e_harness.probe.pci import DRM
 from e2e_harness.probe.tree import FileTree, parse_number, reason
 
 _ID_BYTES = 4  # of a binary file; in PCI's config space, the vendor and the device
@@ -134,6 +135,8 @@ class _Walk:
             # Firmware deals CPUs out to NUMA nodes in its own order.
             folder = posixpath.dirname(path)
             return _count_links(self._live, folder) >= _count_links(self._twin, folder)
+        if path == DRM:  # the kernel makes it for the first driver that needs it
+            return self._twin.names(DRM) == ["version"]
         return rule.optional or (rule.optional_without_driver and not self._has_driver)
 
     def _link(self, entry: Entry, path: str) -> None:

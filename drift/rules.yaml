@@ -41,11 +41,11 @@ patterns:
   "/sys/*/modalias": '(pci:v[0-9A-F]{8}d[0-9A-F]{8}sv.*|platform:\S+)'
   "/sys/* # PCI_SUBSYS_ID": '[0-9A-F]{4}:[0-9A-F]{4}'
   "/proc/cpuinfo # CPU *": '0x[0-9a-f]+'
-  "/proc/modules # *": '\d+ \d+ \S+ Live 0x[0-9a-f]+( \(\w+\))?'
+  "/proc/modules # *": '\d+ (\d+|-) \S+ Live 0x[0-9a-f]+( \(\w+\))?'
   "/proc/version":
     - 'Linux version \S+-microsoft-standard-WSL2\S* \(.+\) #\d+.*'
     - 'Linux version \S+ \(.+\) #\d+.*'
-  "lsmod # *": '\d+ +\d+( \S+)?'
+  "lsmod # *": '\d+ +-?\d+( \S+)?'
   "ldconfig -p # *": '\(libc6,[^)]*\) => /\S+'
 
 # Neither compared nor captured: what identifies a machine, and what differs with every install.
@@ -63,13 +63,14 @@ optional:
   - "/sys/*/cache/indexN/{id,number_of_sets,ways_of_associativity,physical_line_partition}"
   - "/sys/devices/system/*/{die_cpus,cluster_cpus,cpu_capacity,cpufreq,cpufreq/*,hugepages,hugepages/*}"
   - "{/sys/kernel,/sys/kernel/*,/sys/*/iommu_group,/sys/bus/pci/slots,/sys/class/block,/sys/*/id/*}"
+  - "/sys/module/*/{refcnt,holders/*}" # a kernel that cannot unload modules counts no users
   - "/sys/module/{ip_tables,x_tables,snd_hda_intel,ttm,gpu_sched}"
   - "/sys/bus/pci/drivers/{pcieport,snd_hda_intel}"
   - "{/proc/modules,lsmod} # {ip_tables,x_tables,snd_hda_intel,ttm,gpu_sched}"
 
 # A kernel with no GPU driver may have been built without these.
 optional_without_driver:
-  - "{/proc/modules,/proc/driver,/sys/class/drm,/sys/module,/sys/bus/pci,/sys/dev,/sys/devices/virtual,lsmod}"
+  - "{/proc/modules,/proc/driver,/sys/module,/sys/bus/pci,/sys/dev,/sys/devices/virtual,lsmod}"
 
 # Paths by which programs reach a device's folder, wherever it lies. The first that the live side
 # has names the folder in a report.

@@ -6,6 +6,7 @@ from e2e_harness.machine.model import Gpu, GpuState, Machine
 from e2e_harness.machine.passthrough import is_vfio
 from e2e_harness.machine.pci import pci_devices
 from e2e_harness.machine.stack import DeviceNode, stacks
+from e2e_harness.machine.vendor import vendors
 
 DRM_MAJOR = 226
 MISC_MAJOR = 10
@@ -23,6 +24,13 @@ def device_nodes(machine: Machine) -> list[DeviceNode]:
         if stack.driver.loaded and (not machine.container or any(g.granted for g in stack.gpus)):
             nodes += stack.nodes()
     return [node for node in nodes if node.granted or not machine.container]
+
+
+def has_drm_nodes(machine: Machine, gpu: Gpu) -> bool:
+    """Whether the module that makes this GPU's nodes in /dev/dri is loaded."""
+    driver = machine.drivers[gpu.vendor]
+    is_left_out = gpu.is_on_pci and vendors()[gpu.vendor].drm_module in driver.unloaded
+    return driver.loaded and not is_left_out
 
 
 def open_error(machine: Machine, node: DeviceNode) -> str | None:
@@ -48,7 +56,7 @@ def _drm(machine: Machine) -> Iterator[DeviceNode]:
     for display in machine.displays:
         yield from _drm_pair(display.card, display.render, None)
     for gpu in machine.gpus:
-        if machine.drivers[gpu.vendor].loaded and gpu.state is not GpuState.LOST:
+        if has_drm_nodes(machine, gpu) and gpu.state is not GpuState.LOST:
             yield from _drm_pair(gpu.card, gpu.render, gpu)
             for card, render in gpu.spare_nodes:
                 yield from _drm_pair(card, render, None)

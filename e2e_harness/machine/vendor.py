@@ -26,6 +26,8 @@ class Vendor:
     pci_name: str  # as pci.ids spells it
     module: str  # its kernel module
     other_modules: tuple[str, ...] = ()  # those that drive some of its GPUs in that one's place
+    optional_modules: tuple[str, ...] = ()  # those that a working machine need not have loaded
+    drm_module = ""  # the one of them that makes the nodes in /dev/dri
     loads_without_gpu = True  # whether its module stays in a kernel that has none of its GPUs
     usual_state = "dkms"  # of its driver, on a machine with its GPUs
     driver_version: str  # where a description gives none

@@ -84,7 +84,9 @@ def _driver(live: Live, probe: VendorProbe, own: list[Card], has_boards: bool) -
     else:
         installed = has_boards and _is_installed(live, probe)
         state = DriverState.NOT_LOADED if installed else DriverState.ABSENT
-    return known({"state": str(state), "version": version})
+    loaded = tree.pairs("/proc/modules")
+    unloaded = [m for m in probe.vendor.optional_modules if name in loaded and m not in loaded]
+    return known({"state": str(state), "version": version, "unloaded": unloaded})
 
 
 def _is_installed(live: Live, probe: VendorProbe) -> bool:

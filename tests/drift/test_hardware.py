@@ -46,6 +46,16 @@ def test_a_capture_keeps_the_shape(live, tmp_path, spec):
     assert facts(load_machine(replayed(live(spec), tmp_path))) == facts(load_machine(spec))
 
 
+def test_a_host_that_only_computes_has_no_drm_nodes_and_neither_has_its_replay(live, tmp_path):
+    spec = "{gpus: [h200], driver: {nvidia: {unloaded: [nvidia_drm, nvidia_modeset]}}}"
+    assert find_drift(live(spec)).drift == []
+    for machine in (spec, replayed(live(spec), tmp_path)):
+        with simulate(machine) as host:
+            assert "NVIDIA H200" in host.run("nvidia-smi -L").stdout
+            assert "nvidia_drm" not in host.run("lsmod").stdout
+            assert host.run("find /dev /sys -name 'renderD*' -o -name card0").stdout == ""
+
+
 def test_other_limits_are_drift_only_from_a_machine_that_names_some(live):
     pod = live("{container: docker, cgroup: {memory: 2 GiB}}")
     assert find_drift(pod, "{container: docker}").drift == []

@@ -27,7 +27,8 @@ ODD_VALUES = (None, "no such word!", 1, -5, 2.5, True, [], [[{}]], {}, {"no such
 YAML_BLOCK = re.compile(r'^```yaml(?: title="(\S+)")?\n(.*?)^```', re.M | re.S)
 # How a loader refuses a key or a type, or a word or a number that no context would make right.
 ABOUT_THE_FORM = re.compile(
-    r"^expected |^unknown (?!machine|GPU model|GPU library|MIG|field)|the key .* is missing"
+    r"^expected |^unknown (?!machine|GPU model|GPU library|MIG|field|module of)"
+    r"|the key .* is missing"
     r"|^\"no such \w+!\" (is not|cannot name a (variable|lane))|is too small|described by a map"
 )
 

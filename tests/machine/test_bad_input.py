@@ -22,6 +22,8 @@ from e2e_harness.machine.render.host_root import render
         ("format: 2", "format 2 is newer"),
         ("os: ubuntu-2404", 'Did you mean "ubuntu-24.04"?'),
         ("driver: dkm", 'Did you mean "dkms"?'),
+        ("{gpus: [t4], driver: {nvidia: {unloaded: nvidia-drm}}}", 'Did you mean "nvidia_drm"?'),
+        ("{gpus: [t4], driver: {nvidia: {unloaded: nvidia}}}", "state: not-loaded"),
         ("driver: {amdgpu: dkms}", 'Did you mean "amd"?'),
         ("memory: 64", "Give a unit"),
         ("rocm: ../../x", "is not a version"),

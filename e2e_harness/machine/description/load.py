@@ -22,6 +22,7 @@ from e2e_harness.machine.faults import IN_ITS_OWN_WORDS, READINGS, ToolFault, To
 from e2e_harness.machine.gpu import GIB
 from e2e_harness.machine.model import GpuState, Machine, Platform
 from e2e_harness.machine.processors import ARCHES
+from e2e_harness.machine.vendor import vendors
 
 __all__ = ["amend", "describe", "load_machine"]
 
@@ -82,6 +83,7 @@ def _machine(node: Node) -> Machine:
         **installs.read_installs(said),
     )
     machine = replace(machine, libraries=read_libraries(said.get("libraries"), machine))
+    _check_unloaded(machine, said)
     for index, state, where in faults.gpus:
         machine = _with_state(machine, index, state, where)
     for name, fault in faults.tools.items():
@@ -148,6 +150,21 @@ def _platform(said: dict[str, Node]) -> Platform:
             remedy = f'Set "platform: {needed}", or "{key}: null".'
             raise said[key].key_error(f"{quoted(key)} has no meaning on {platform}", remedy)
     return platform
+
+
+def _check_unloaded(machine: Machine, said: dict[str, Node]) -> None:
+    for vendor, driver in machine.drivers.items():
+        for name in driver.unloaded:
+            from e2e_harness.machine.loading import modules_of
+
+            known = {module.name for module in modules_of(machine, vendor)} - {driver.module}
+            known.update(vendors()[vendor].optional_modules)
+            if name == driver.module:
+                cause = f"{name} is the driver's main module"
+                raise said["driver"].error(cause, 'Write "state: not-loaded" instead.')
+            if name not in known:
+                refusal = unknown(f"module of {driver.module}", name, sorted(known))
+                raise said["driver"].error(refusal.cause, refusal.remedy)
 
 
 def _with_state(machine: Machine, index: int | None, state: GpuState, where: Node) -> Machine:

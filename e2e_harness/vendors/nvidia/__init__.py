@@ -15,6 +15,8 @@ class Nvidia(Vendor):
     pci_id = 0x10DE
     pci_name = "NVIDIA Corporation"
     module = "nvidia"
+    optional_modules = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm")
+    drm_module = "nvidia_drm"
     loads_without_gpu = False
     ioctl_letters = "Fdm\0GN"  # of nvidia, nvidia-drm, -modeset and -uvm, nvgpu and nvmap
     driver_version = "570.172.08"
