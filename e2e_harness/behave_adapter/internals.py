@@ -3,11 +3,14 @@
 When the pinned version of behave changes, check this module against it.
 """
 
+import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from functools import partial
 from itertools import pairwise
+from types import SimpleNamespace
 
 import behave.runner
 from behave.matchers import Match
@@ -26,6 +29,16 @@ def replace_run(parse: Callable[..., list[Feature]], run_model: Callable[..., bo
     behave.runner.parse_features = parse
     ModelRunner.run_model = run_model
     Scenario.run = _run_scenario
+    behave.runner.traceback = SimpleNamespace(**vars(traceback) | {"extract_stack": _who_sets})
+
+
+def _who_sets(limit: int) -> list[tuple[str, int, None, str]]:
+    """Tell behave which file, line and function is setting an attribute of `context`.
+
+    It asks many times in each scenario, and `extract_stack` would check the source file each time.
+    """
+    frame = sys._getframe(limit)
+    return [(frame.f_code.co_filename, frame.f_lineno, None, frame.f_code.co_name)]
 
 
 def wrap_scenarios(runner: ModelRunner, wrapper: Callable[..., bool]) -> None:

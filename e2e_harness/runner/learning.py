@@ -1,11 +1,10 @@
 """Do once in a worker what each of its forks would otherwise do again.
 
-Modules are imported, patterns compiled and source files read when they are first needed. In a
-scenario's process that work is lost as it ends, and is a tenth of the cost of a short scenario.
+Modules are imported and patterns are compiled when they are first needed. A scenario's process
+loses that work when it ends, so it reports what it did, and its worker repeats it.
 """
 
 import importlib
-import linecache
 import re
 import sys
 import warnings
@@ -29,8 +28,6 @@ _KINDS = {
     "pattern": _Kind(
         getattr(re, "_cache", {}), lambda key: key[0] is str, lambda key: re.compile(*key[1:])
     ),
-    # behave reads the caller's source whenever something is put into `context`.
-    "source": _Kind(linecache.cache, lambda name: name.endswith(".py"), linecache.getlines),
 }
 
 
@@ -40,7 +37,10 @@ class LazyWork(NamedTuple):
 
 
 class LazyWorkWatch:
-    """Notes what this process does from now on. It only counts, since a fork pays for each read."""
+    """Notes what this process does from now on.
+
+    It keeps the tables' lengths. To copy them would touch, and so copy, many pages of a fork.
+    """
 
     def __init__(self) -> None:
         self._counts = {name: len(kind.table) for name, kind in _KINDS.items()}

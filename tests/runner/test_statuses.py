@@ -147,3 +147,12 @@ def test_rules_rows_and_hooks_get_the_verdicts_of_plain_behave(project, behave):
     assert ours == theirs
     assert list(ours.values()) == ["passed", "passed", "failed", "error", "error"] * 2
     assert len(list((project.root / "e2e-results/junit").glob("*.xml"))) == 2
+
+
+def test_behaves_warning_names_the_hook_whose_attribute_it_masks(project):
+    hooks = "def before_all(context):\n    context.scenario = 'mine'\n"
+    project.write({"passes": "pass"}, {"features/environment.py": hooks})
+    assert project.run().returncode == 0
+    assert re.search(
+        r"set in before_all \(.*environment.py:2\)", project.results["passes"]["output"]
+    )

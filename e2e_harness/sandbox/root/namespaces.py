@@ -96,7 +96,9 @@ def _switch_root(layout: Layout) -> str:
     linux.set_read_only("/", recursive=True)
     root = "/sys"  # any folder will do that the mirror does not need
     linux.mount_tmpfs(root)
-    mirror("/", root, leave_out=_NEVER_MIRRORED)
+    # Such as /.dockerenv. To unmount it later would be to wait for every core.
+    absent = [entry.path[1:] for entry in layout.grafts if entry.kind is Kind.ABSENT]
+    mirror("/", root, leave_out=(*_NEVER_MIRRORED, *absent))
     for name in _NEVER_MIRRORED:
         os.mkdir(f"{root}/{name}")
     flags = linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC
