@@ -27,7 +27,7 @@ class Options(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """The cases, GPUs and platform of a suite on one machine, whose hardware decides the skips."""
+    """A suite as one machine sees it. That machine's hardware decides which cases are skipped."""
 
     cases: list[Case]
     runner: Runner
@@ -84,7 +84,7 @@ class Backend(Protocol):
         """End the running cases early. They still finish, as `not-run`."""
 
     def remarks(self, skipped: list[Result]) -> list[str]:
-        """What the end of the run says besides its counts."""
+        """The lines to print at the end of the run, before its counts."""
 
     def close(self) -> None:
         """Leave nothing running."""

@@ -1,24 +1,22 @@
 """Drive one run on any back end, so that every planned case ends as exactly one result."""
 
 import os
-import re
 import signal
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from e2e_harness.base import interrupts
-from e2e_harness.base.errors import BadInput, ExitStatus, Location
-from e2e_harness.processes.runs import ID_PATTERN, Run, run_id
+from e2e_harness.base.errors import ExitStatus
 from e2e_harness.report.progress import Progress, print_verdict
 from e2e_harness.report.results import Result, Status
 from e2e_harness.report.text import duration, first_line
-from e2e_harness.report.write import ReportWriter, writing_to
+from e2e_harness.report.write import ReportWriter
 from e2e_harness.runner.backend import Backend, Finished, Options, Started
-from e2e_harness.runner.placement import clear_artifacts
+from e2e_harness.runner.ledger import Ledger
+from e2e_harness.runner.results_folder import claimed, clear_artifacts
 from e2e_harness.scenario.case import Case
 from e2e_harness.scenario.verdict import is_bad_input
 
@@ -34,7 +32,7 @@ def run_suite(backend: Backend, options: Options) -> ExitStatus:
     with (
         _noting_signals() as signals,
         closing(backend),
-        _claimed(options.out),
+        claimed(options.out),
         ReportWriter(options.out, platform) as writer,
         Progress(len(backend.cases)) as progress,
     ):
@@ -165,65 +163,3 @@ def _noting_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-class Ledger:
-    """Passes each planned case's first result to `record`, and names anything else to `problem`."""
-
-    def __init__(
-        self, plan: Iterable[Case], record: Callable[[Result], None], problem: Callable[[str], None]
-    ) -> None:
-        self._record = record
-        self._problem = problem
-        self._open = {case.key: case for case in plan}
-        self._planned = set(self._open)
-
-    def enter(self, result: Result) -> None:
-        if self._open.pop(result.key, None):
-            self._record(result)
-        elif result.key in self._planned:
-            self._problem(f"doubled: {_name(result)} has a second result ({result.status})")
-        else:
-            self._problem(f"orphaned: {_name(result)} has a result but was never planned")
-
-    @property
-    def open(self) -> list[Case]:
-        return list(self._open.values())
-
-    def close(self) -> None:
-        """Record each case with no result as an error, so that reports list the whole plan."""
-        for case in self.open:
-            result = case.result(Status.ERROR, "the runner received no result for it")
-            self._problem(f"unclaimed: {_name(result)} was planned but has no result")
-            self.enter(result)
-
-
-def _name(result: Result) -> str:
-    return " ".join(filter(None, result.key))
-
-
-@contextmanager
-def _claimed(out: Path) -> Iterator[None]:
-    """Allow one run at a time in a folder, or the last to finish would hide the other's failures.
-
-    The claim is a file that names this process. A lock would live on in a killed run's forks.
-    """
-    own = out.absolute() / f".run-{run_id(os.getpid())}"
-    with ExitStack() as release:
-        with writing_to(out):
-            out.mkdir(parents=True, exist_ok=True)
-            own.touch()  # before looking, so that of two runs at least one sees the other
-            release.callback(own.unlink, missing_ok=True)
-            for other in set(own.parent.glob(".run-*")) - {own}:
-                _refuse_if_alive(other, out)
-        yield
-
-
-def _refuse_if_alive(claim: Path, out: Path) -> None:
-    owner = Run(claim.name.removeprefix(".run-"), out)
-    if not re.fullmatch(ID_PATTERN, owner.id):
-        return
-    if owner.is_alive():
-        cause = f"another run (process {owner.id.partition('-')[0]}) is writing its reports here"
-        raise BadInput(cause, "Wait for it, or give --out another folder.", Location(str(out)))
-    claim.unlink(missing_ok=True)

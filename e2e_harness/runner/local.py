@@ -21,7 +21,7 @@ from e2e_harness.selection.scopes import TEST_DEVICES
 
 
 class LocalBackend:
-    """Runs cases on this machine. It forks workers as they are needed, so it starts no thread."""
+    """Runs cases on this machine. It must start no thread, since it forks workers as it goes."""
 
     def __init__(self, selection: Selection, options: Options) -> None:
         current_run()  # first, so that whatever the suite starts carries the run's mark

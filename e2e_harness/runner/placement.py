@@ -4,27 +4,24 @@ With `--shard-gpus`, device-scoped scenarios run once on each GPU but the defaul
 """
 
 import os
-import re
-import stat
 import sys
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
 
-from e2e_harness.base.folders import private_folder, remove_tree
+from e2e_harness.base.folders import private_folder
 from e2e_harness.probe.gpus import Runner, Slot
 from e2e_harness.processes.runs import current_run
 from e2e_harness.report.results import Result
 from e2e_harness.report.write import ARTIFACTS
 from e2e_harness.runner.backend import Options
-from e2e_harness.runner.task import KEY_PATTERN, Task, attempt_key
+from e2e_harness.runner.results_folder import rename_for_upload
+from e2e_harness.runner.task import Task, attempt_key
 from e2e_harness.scenario.case import Case
 from e2e_harness.selection.gpus import mask_for
 
-_NOT_UPLOADED = re.compile(r'[":<>|*?\r\n]')
 _BELOW_HOME = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 
 GpuLease = Mapping[int, Slot]  # by the number that `gpu:N` gives the slot
@@ -103,27 +100,9 @@ class Queue:
         return [case for _, case in waiting]
 
 
-def clear_artifacts(out: Path) -> None:
-    """Remove an earlier run's, and nothing that we did not name."""
-    for folder in (out / ARTIFACTS).glob("*"):
-        if KEY_PATTERN.fullmatch(folder.name):
-            remove_tree(folder)
-
-
-def _rename_for_upload(artifacts: str) -> Iterator[str]:
-    """Percent-encode what GitHub refuses in a name, as it would then upload no results at all."""
-    for folder, folders, files in os.walk(artifacts, topdown=False):
-        for name in filter(_NOT_UPLOADED.search, [*folders, *files]):
-            new = _NOT_UPLOADED.sub(lambda found: f"%{ord(found[0]):02X}", name)
-            while os.path.lexists(os.path.join(folder, new)):
-                new = f"_{new}"
-            with suppress(OSError):
-                os.chmod(folder, os.stat(folder).st_mode | stat.S_IWUSR)  # as copies of /sys lack
-                os.rename(os.path.join(folder, name), os.path.join(folder, new))
-                yield f"The artifact {name!r} is kept as {new!r}, so that GitHub uploads it."
-
-
 class Placer:
+    """Makes the task for each attempt at a case, and records in its result where it ran."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         self._artifacts = os.path.abspath(options.out / ARTIFACTS)
@@ -146,7 +125,7 @@ class Placer:
         with suppress(OSError):
             os.rmdir(task.artifacts)  # if it is empty
         if os.environ.get("GITHUB_ACTIONS") == "true":
-            notes += _rename_for_upload(task.artifacts)
+            notes += rename_for_upload(task.artifacts)
         if result.status.is_failure and os.path.exists(task.artifacts):
             notes.append(f"Its artifacts are in {ARTIFACTS}/{task.key}")
         return replace(

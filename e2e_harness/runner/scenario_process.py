@@ -74,7 +74,7 @@ def fork(
         os.dup2(folder.output.fileno(), 2)
         let_go()
         atexit._clear()  # those belong to the process that registered them
-        _live(selection, task, folder.report_file)
+        _run_and_exit(selection, task, folder.report_file)
     finally:
         os._exit(1)
 
@@ -97,7 +97,7 @@ def prepare_streams() -> None:
     faulthandler.enable(2)
 
 
-def _live(selection: Selection, task: Task, report_file: Path) -> NoReturn:
+def _run_and_exit(selection: Selection, task: Task, report_file: Path) -> NoReturn:
     """Run the task and exit, without waiting for threads that its steps left running."""
     status = 1
     try:
@@ -164,4 +164,4 @@ def _die_of(number: int) -> None:
 if __name__ == "__main__":
     prepare_streams()
     sys.path[:], *arguments = pickle.loads(Path(sys.argv[1]).read_bytes())
-    _live(*arguments)
+    _run_and_exit(*arguments)

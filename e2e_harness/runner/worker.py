@@ -46,7 +46,10 @@ class Worker:
     """The runner's end of a worker. One question or task is open at a time."""
 
     def __init__(self, setup: WorkerSetup, *, fork: bool, siblings: Sequence[Worker] = ()) -> None:
-        """Start a worker. A forked one closes its copies of our pipes, to see the runner die."""
+        """Start a worker.
+
+        A forked one closes its copies of our pipes, or no worker would notice the runner's death.
+        """
         context: Any = multiprocessing.get_context("fork" if fork else "spawn")
         try:
             self.connection, theirs = context.Pipe()
@@ -62,7 +65,7 @@ class Worker:
 
     @property
     def exit_status(self) -> int | None:
-        """None while it lives."""
+        """Its exit status, or None while it is running."""
         status: int | None = self._process.exitcode
         return status
 
@@ -86,12 +89,12 @@ class Worker:
         return reply
 
     def close(self) -> None:
-        """Wait until the worker has ended, and with it all that it was running."""
+        """Wait until the worker and everything that it was running have ended."""
         self.connection.close()
         self._process.join(_LAST_WORDS_SECONDS)
         self._process.kill()
         self._process.join()
-        for run in recorded_runs():  # it leaves its own only if it was killed, or on Windows
+        for run in recorded_runs():  # the worker's is left only if it was killed, or on Windows
             if run.id == self._run_id:
                 end_processes(partial(leftovers.marked, run), grace=0)
                 run.remove()
@@ -140,7 +143,7 @@ def _watchdog(runner: Connection, setup: WorkerSetup) -> Watchdog:
 
 
 def _detach() -> None:
-    """Leave the runner's terminal and process group, so as to outlive what ends the runner."""
+    """Leave the runner's terminal and process group, so that we survive to clean up after it."""
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, no command inherits this
     if sys.platform != "win32":
         os.setsid()

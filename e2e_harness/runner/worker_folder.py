@@ -1,4 +1,4 @@
-"""A worker's folder, which is cleared after each scenario, however that one ended."""
+"""A worker's folder, which is cleared after each scenario, however the scenario ended."""
 
 import os
 import pickle

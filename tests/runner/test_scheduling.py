@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 from e2e_harness.report.results import Status
-from e2e_harness.runner.coordinator import Ledger
+from e2e_harness.runner.ledger import Ledger
 from e2e_harness.scenario.case import Case
 
 REPORTS = ("results.json", "summary.md", "report.html", "junit")
