@@ -20,22 +20,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from e2e_harness.base.errors import BadInput, ExitStatus
-from e2e_harness.cli.options import add_sandbox, count, seconds, settings_for
+from e2e_harness.cli.options import add_sandbox, count, refuse_zero, seconds, settings_for
 from e2e_harness.explore.hunt import reports
 from e2e_harness.explore.hunt.lab import Budget, Lab
 from e2e_harness.explore.hunt.search import Hunt
 from e2e_harness.explore.hunt.variations import Realism
 from e2e_harness.explore.outcome import OutcomeKind
-from e2e_harness.explore.trials import Trial
+from e2e_harness.explore.trials import MOST_JOBS, Trial
 from e2e_harness.machine.vendor import vendors
-from e2e_harness.report.progress import live_bar
+from e2e_harness.report.progress import in_colour, live_bar
 from e2e_harness.report.text import duration, first_line, plural, visible
 
 _FORMAT = 1
 _BUDGET = 60.0
 _LIMITS = 12.0, 35.0  # programs often wait 10 or 30 seconds for a tool, and then give up
 _LIMITS_SHARE = 0.6  # of the budget
-_MOST_JOBS = 16
 _PROGRESS_SECONDS = 5
 _MOST_LINES = 5
 
@@ -43,8 +42,9 @@ _MOST_LINES = 5
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("command", nargs="+", metavar="COMMAND", help="after --")
-    add("--budget", type=seconds, metavar="SECONDS", help=f"default: {_BUDGET:g}, unless --trials")
-    add("--trials", type=count, metavar="N", help="a budget of runs, which the load cannot change")
+    usual = f"default: {_BUDGET:g}, or no limit with --trials"
+    add("--budget", type=seconds, metavar="SECONDS", help=f"end after this long ({usual})")
+    add("--trials", type=count, metavar="N", help="end after this many runs, under any load")
     add("--seed", type=count, default=0, metavar="N", help="the order of trials (default: 0)")
     add("--count", metavar="REGEX", help="its group is the GPU count, or it matches once for each")
     add(
@@ -55,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     limits = "default: {:g} to {:g}, by the budget".format(*_LIMITS)
     add("--timeout", type=seconds, metavar="SECONDS", help=f"a longer run has hung ({limits})")
-    add("-j", "--jobs", type=count, metavar="N", help="trials at once (default: the cores and one)")
+    add("-j", "--jobs", type=count, metavar="N", help="trials at once (default: cores plus one)")
     add_sandbox(parser)
     add("--out", type=Path, metavar="DIR", help="write the reports and a feature file")
     add("--json", action="store_true", help="print the findings as JSON")
@@ -98,7 +98,7 @@ def _status(hunt: Hunt) -> int:
 
 
 def _make_folder(out: Path) -> None:
-    """Fail now, and not after the budget. Status 1 would mean findings."""
+    """Refuse a folder that cannot be made now, before the hunt has spent its budget."""
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -106,9 +106,7 @@ def _make_folder(out: Path) -> None:
 
 
 def _planned(args: argparse.Namespace) -> Hunt:
-    for flag in ("jobs", "trials"):
-        if getattr(args, flag) == 0:
-            raise BadInput(f"--{flag} cannot be 0", "Give a number above 0.")
+    refuse_zero(args, "jobs", "trials")
     try:
         re.compile(args.count or "")
     except re.error as error:
@@ -117,7 +115,7 @@ def _planned(args: argparse.Namespace) -> Hunt:
     budget = Budget(args.budget or (math.inf if args.trials else _BUDGET), args.trials or math.inf)
     timeout = args.timeout or min(max(_LIMITS[0], _LIMITS_SHARE * budget.seconds), _LIMITS[1])
     trial = Trial(args.command, settings_for(args), timeout, args.isolation)
-    lab = Lab(trial, budget, args.jobs or min((os.cpu_count() or 1) + 1, _MOST_JOBS))
+    lab = Lab(trial, budget, args.jobs or min((os.cpu_count() or 1) + 1, MOST_JOBS))
     return Hunt(lab, args.seed, args.count, Realism[args.rank.upper()])
 
 
@@ -144,22 +142,20 @@ def _showing_progress(hunt: Hunt) -> Iterator[None]:
 
 
 def _print_findings(hunt: Hunt) -> None:
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for bug in hunt.findings:
-        heading = bug.kind.replace("-", " ").upper()
-        heading = f"\x1b[1;31m{heading}\x1b[0m" if colour else heading
+        heading = in_colour(bug.kind.replace("-", " ").upper(), "red")
         print(f"{heading}: {first_line(bug.summary, 1000)}")
         body = "\n".join(reports.describe(bug, hunt.lab.trial))
         print(textwrap.indent(visible(body), "  "), end="\n\n")
     if hunt.less_likely:
-        print("Faults that no real machine is known to have (--rank makes them findings):")
+        print("Under less realistic faults (--rank makes these findings):")
         for bug in hunt.less_likely:
             print(f"  {first_line(bug.summary)}\n    $ {visible(bug.outcome.rerun)}")
         print()
 
 
 def _notes(hunt: Hunt, pattern: str | None) -> Iterator[str]:
-    """What the hunt could not judge, so that no findings is never taken for more than it is."""
+    """Say what the hunt could not judge, so that nobody trusts a clean result too far."""
     for baseline in hunt.baselines:
         if not baseline.reader:
             title = vendors()[baseline.plain.vendor].title

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from e2e_harness.base.errors import BadInput
+
 if TYPE_CHECKING:
     import argparse  # a plain `exec` imports this module, and does without argparse
 
@@ -23,6 +25,12 @@ def seconds(text: str) -> float:
     if not re.fullmatch(r"[0-9]{0,7}\.?[0-9]{1,7}", text) or not float(text):
         raise ValueError(text)
     return float(text)
+
+
+def refuse_zero(args: argparse.Namespace, *options: str) -> None:
+    for option in options:
+        if getattr(args, option) == 0:
+            raise BadInput(f"--{option} cannot be 0", "Give a number above 0.")
 
 
 def add_seconds(parser: argparse.ArgumentParser, flag: str, default: float, meaning: str) -> None:

@@ -11,7 +11,6 @@ the harness itself failed on some machine. With --strict it exits 1 on any outco
 
 import argparse
 import json
-import os
 import sys
 import textwrap
 from collections import Counter
@@ -19,15 +18,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from e2e_harness.base.errors import BadInput, ExitStatus
-from e2e_harness.cli.options import add_sandbox, count, seconds, settings_for
+from e2e_harness.base.errors import ExitStatus
+from e2e_harness.cli.options import add_sandbox, count, refuse_zero, seconds, settings_for
+from e2e_harness.explore.groups import Group, group
 from e2e_harness.explore.machines import choose_machines
-from e2e_harness.explore.outcome import Group, Outcome, OutcomeKind, group
+from e2e_harness.explore.outcome import Outcome, OutcomeKind
 from e2e_harness.explore.sweep import USUAL_JOBS, Sweep
 from e2e_harness.explore.trials import Trial
 from e2e_harness.host.real import RealHost
 from e2e_harness.machine.description.catalog import catalog
-from e2e_harness.report.progress import live_bar
+from e2e_harness.report.progress import in_colour, live_bar
 from e2e_harness.report.text import first_line, plural, visible
 
 _FORMAT = 1
@@ -36,14 +36,14 @@ _STRICT_TIMEOUT = 300.0
 _WIDTH = 100
 _MOST_LINES = 10
 _MOST_STRICT_LINES = 60  # a test runner tells its failures at the end, and at length
-_MOST_EXPLAINED = 3  # a finding on this few machines gives the catalog's line on each
+_MOST_EXPLAINED = 3  # a crash or hang on so few machines is shown with each one's summary
 _FINDINGS = {OutcomeKind.CRASH, OutcomeKind.HANG}
 _COLOURS = {
-    OutcomeKind.CRASH: 31,
-    OutcomeKind.HANG: 31,
-    OutcomeKind.FAILURE: 33,
-    OutcomeKind.OK: 32,
-    OutcomeKind.NOT_SIMULATED: 36,
+    OutcomeKind.CRASH: "red",
+    OutcomeKind.HANG: "red",
+    OutcomeKind.FAILURE: "yellow",
+    OutcomeKind.OK: "green",
+    OutcomeKind.NOT_SIMULATED: "cyan",
 }
 _Record = Callable[[Outcome], None]
 
@@ -76,8 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.jobs:
-        raise BadInput("--jobs cannot be 0", "Give a number above 0.")
+    refuse_zero(args, "jobs")
     machines = choose_machines(args.machine, args.skip)
     timeout = args.timeout or (_STRICT_TIMEOUT if args.strict else _TIMEOUT)
     trial = Trial(args.command, settings_for(args), timeout, args.isolation)
@@ -88,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
 def run_sweep(
     sweep: Sweep, *, strict: bool, out: Path | None, lane: str = "", as_json: bool = False
 ) -> ExitStatus:
-    """Run it, print its groups, and write the reports to `out`."""
+    """Run the sweep, print its groups, and write the reports to `out`."""
     failing = set(OutcomeKind) - {OutcomeKind.OK} if strict else _FINDINGS
     with _reporting(sweep, out, lane) as record:
         outcomes = _run_showing_progress(sweep, record, failing)
@@ -156,17 +155,14 @@ def _tally(counts: Mapping[OutcomeKind, int]) -> str:
 
 
 def _print_groups(groups: Sequence[Group], *, strict: bool) -> None:
-    """A gate shows only what failed, and more of it."""
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    """With `strict`, print only the groups that failed, and more of their output."""
     stderr_above = None
     for each in groups:
         kind = each.example.kind
         if strict and kind is OutcomeKind.OK:
             continue
         heading = f"{_word(kind).upper()} on {plural(len(each.machines), 'machine')}"
-        if colour:
-            heading = f"\x1b[1;{_COLOURS[kind]}m{heading}\x1b[0m"
-        print(f"{heading}: {first_line(each.example.summary, 1000)}")
+        print(f"{in_colour(heading, _COLOURS[kind])}: {first_line(each.example.summary, 1000)}")
         body = _strict_body(each) if strict else _body(each, stderr_above)
         print(textwrap.indent(visible("\n".join(body)), "  "), end="\n\n")
         stderr_above = each.example.stderr or stderr_above

@@ -3,9 +3,9 @@
   e2e-harness trace w7900 -- ./mycli detect
   e2e-harness trace h100-x8 --json -- python -m gpustat
 
-Each is missing, simulated or the host's. The trace goes to stdout, and the command's own output to
-stderr. Ctrl-C ends the command, and prints the trace so far. The exit status is the command's,
-124 if it ran out of time, and 125 if it asked for something that is not simulated.
+Each is listed as missing, simulated or the host's. The trace goes to stdout, and the command's own
+output to stderr. Ctrl-C ends the command, and prints the trace so far. The exit status is the
+command's, or 124 if it ran out of time, or 125 if it asked for something that is not simulated.
 """
 
 import argparse
@@ -20,12 +20,12 @@ from e2e_harness.explore.outcome import Outcome, OutcomeKind
 from e2e_harness.explore.trace_listing import listing
 from e2e_harness.explore.trials import Trial
 from e2e_harness.explore.usage import Origin
+from e2e_harness.host.command import as_shell_status
 from e2e_harness.report.text import encodable, first_line, map_texts, visible
 
 _FORMAT = 1
 _TIMEOUT = 60.0
 _TIMED_OUT = 124  # as timeout(1) has it
-_BY_SIGNAL = 128  # plus its number, as shells have it
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -88,5 +88,5 @@ def _status(outcome: Outcome) -> int:
     if outcome.kind is OutcomeKind.NOT_SIMULATED:
         return ExitStatus.HARNESS_FAILED
     if outcome.exit_status is None:
-        return _TIMED_OUT if outcome.kind is OutcomeKind.HANG else ExitStatus.FAILED
-    return outcome.exit_status if outcome.exit_status >= 0 else _BY_SIGNAL - outcome.exit_status
+        return _TIMED_OUT
+    return as_shell_status(outcome.exit_status)

@@ -1,6 +1,6 @@
-"""Tell a crash from a plain failure, and key it on its type and place, or on its assertion.
+"""Tell a crash from a plain failure, and identify it by its type and place, or by its assertion.
 
-A message often holds a path or a value, so it is no key: one bug would look like many.
+The error's message is left out. It often holds a path or a value, so one bug would look like many.
 """
 
 import re
@@ -102,7 +102,7 @@ _RUNTIMES = (
 
 
 def crash_of(status: int, stderr: str) -> Crash | None:
-    """The crash of a command that ended so, if it was one."""
+    """Describe the crash of a command that failed, or return None if it did not crash."""
     if name := _fatal_signal(status):
         if name == "SIGABRT" and (reasons := _ABORTED.findall(stderr)):
             return Crash(f"killed by {name}: {reasons[-1]}", reasons[-1])
@@ -110,7 +110,7 @@ def crash_of(status: int, stderr: str) -> Crash | None:
     stderr = _IGNORED.sub("", _IN_A_GROUP.sub("", stderr))
     reports = [
         (report, runtime)
-        for runtime in (_RUNTIMES if status else ())
+        for runtime in _RUNTIMES
         for report in re.finditer(runtime.report, stderr, re.MULTILINE)
     ]
     if not reports:
@@ -124,7 +124,7 @@ def crash_of(status: int, stderr: str) -> Crash | None:
 
 
 def _fatal_signal(status: int) -> str | None:
-    """The signal that killed it, or that killed the command of a shell which exits so."""
+    """Name the signal that killed the command, or one that a shell passes on as its status."""
     if status < 0:
         return signal_name(-status)
     return next((name for name in _FAULT_SIGNALS if status == KILLED + signal.Signals[name]), None)

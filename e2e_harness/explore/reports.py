@@ -28,7 +28,7 @@ _STATUSES = {
 def reporting(sweep: Sweep, out: Path, lane: str = "") -> Iterator[Callable[[Outcome], None]]:
     """Give a function that records an outcome. A machine that gets none is `not-run`."""
     unfinished = {machine: _not_run(sweep, machine) for machine in sweep.machines}
-    with ReportWriter(out, _platform(sweep, lane)) as writer:
+    with report_writer(out, lane, is_real=REAL_MACHINE in sweep.machines) as writer:
         try:
             yield lambda outcome: writer.add(_finished(unfinished.pop(outcome.machine), outcome))
         finally:
@@ -36,15 +36,16 @@ def reporting(sweep: Sweep, out: Path, lane: str = "") -> Iterator[Callable[[Out
                 writer.add(result)
 
 
-def _platform(sweep: Sweep, lane: str) -> RunPlatform:
+def report_writer(out: Path, lane: str = "", *, is_real: bool = False) -> ReportWriter:
     runner = probe_runner()
-    return RunPlatform(
+    platform = RunPlatform(
         hardware=runner.hardware,
         os=runner.system,
         lane=lane,
-        mode="real" if REAL_MACHINE in sweep.machines else "simulated",
+        mode="real" if is_real else "simulated",
         harness=__version__,
     )
+    return ReportWriter(out, platform)
 
 
 def _not_run(sweep: Sweep, machine: str) -> Result:
@@ -63,10 +64,17 @@ def _not_run(sweep: Sweep, machine: str) -> Result:
 def _finished(result: Result, outcome: Outcome) -> Result:
     streams = {"stdout": outcome.stdout, "stderr": outcome.stderr}
     return replace(
-        result,
+        with_details(result, outcome),
         status=_STATUSES[outcome.kind],
         reason="" if outcome.kind is OutcomeKind.OK else f"{outcome.kind}: {outcome.summary}",
         output="\n".join(f"{name}:\n{text}" for name, text in streams.items() if text),
+    )
+
+
+def with_details(result: Result, outcome: Outcome) -> Result:
+    """Add to a result how and when its command ran, and which tools it called."""
+    return replace(
+        result,
         calls=outcome.calls,
         notes=outcome.notes,
         rerun=outcome.rerun,

@@ -7,13 +7,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from e2e_harness.base.errors import HarnessError
-from e2e_harness.explore.outcome import Outcome, OutcomeKind, started_nowhere
-from e2e_harness.explore.trials import REAL_MACHINE, Trial, as_they_end
+from e2e_harness.explore.outcome import Outcome
+from e2e_harness.explore.trials import MOST_JOBS, REAL_MACHINE, Trial, as_they_end, started_nowhere
 
 _FEWEST_JOBS = 4  # so that a machine that hangs does not hold up a small host
-_MOST_JOBS = 16
-USUAL_JOBS = min(max(os.cpu_count() or 1, _FEWEST_JOBS), _MOST_JOBS)
+USUAL_JOBS = min(max(os.cpu_count() or 1, _FEWEST_JOBS), MOST_JOBS)
 
 
 class Sweep:
@@ -39,11 +37,9 @@ class Sweep:
             self.trial.stop.set()
             pool.shutdown(cancel_futures=True)
         outcomes = [future.result() for future in futures]
-        if any(outcome.started for outcome in outcomes):
-            return outcomes
-        if outcomes[0].kind is OutcomeKind.NOT_SIMULATED:
-            raise HarnessError(outcomes[0].summary)
-        raise started_nowhere(outcomes[0], self.trial.argv)
+        if not any(outcome.started for outcome in outcomes):
+            raise started_nowhere(outcomes[0], self.trial.argv)
+        return outcomes
 
     def _try(self, machine: str) -> Outcome:
         self.running[machine] = time.monotonic()

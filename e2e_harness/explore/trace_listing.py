@@ -1,11 +1,10 @@
-"""A trace as text for a person: what was missing comes first, and long runs are folded."""
+"""Show a trace as text. What was missing comes first, and similar lines are folded into one."""
 
 import os
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from e2e_harness.explore.usage import Origin, Used, UsedKind
+from e2e_harness.explore.usage import Origin, Used, UsedKind, without_numbers
 from e2e_harness.report.text import plural, visible
 from e2e_harness.sandbox.root.layout import is_host_gpu_software
 
@@ -23,7 +22,6 @@ _MACHINE_FOLDERS = (
     "/lib/modules/",
     "/usr/lib/modules/",
 )
-_NUMBER = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}(?::[0-9a-f]{2}\.\d)?|\d+")  # or a PCI address
 _SHORTEST_RUN = 3
 _FOLDER_DEPTH = 3  # the paths that do not describe a machine are folded this far from the root
 _LABEL_WIDTH = 13
@@ -60,7 +58,7 @@ def _runs(used: Sequence[Used]) -> Iterator[str]:
     for each in used:
         is_path = each.kind is UsedKind.PATH
         numbered, exact = (each.name, "") if is_path else (each.place, each.name)
-        runs.setdefault((_NUMBER.sub("N", numbered), exact, each.note), []).append(each)
+        runs.setdefault((without_numbers(numbered), exact, each.note), []).append(each)
     for run in runs.values():
         if len(run) < _SHORTEST_RUN:
             yield from map(_line, run)

@@ -19,15 +19,17 @@ from e2e_harness.host.read_only import advice_on
 from e2e_harness.host.real import RealHost, real_machine
 from e2e_harness.host.start import simulate
 from e2e_harness.inputs.settings import Settings
+from e2e_harness.machine.description.catalog import catalog_names
 from e2e_harness.sandbox.launch import CannotStart
 
 REAL_MACHINE = RealHost.name
 POLL_SECONDS = 0.1
+MOST_JOBS = 16  # trials at once, unless the user asks for more
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What is the same on every machine. Several threads may call `on` at once."""
+    """A command, and how to run it on any machine. Several threads may call `on` at once."""
 
     argv: Sequence[str]
     settings: Settings
@@ -64,7 +66,7 @@ class Trial:
             outcome = self._observe(machine, host)
             advice = list(advice_on(host))
         finally:
-            with suppress(NotSimulated):  # told below, with the program's output
+            with suppress(NotSimulated):  # the outcome reports the gaps, below
                 host.close()
         outcome = outcome._replace(
             isolation=host.isolation,
@@ -99,6 +101,17 @@ class Trial:
         isolation = ["--isolation", self.isolation] if self.isolation else []
         options = [*isolation, *self.settings.flags]
         return shlex.join(["e2e-harness", "exec", *options, machine, "--", *self.argv])
+
+
+def started_nowhere(first: Outcome, argv: Sequence[str]) -> HarnessError:
+    """The error to raise when the command started on no machine, from the first outcome."""
+    if first.kind is OutcomeKind.NOT_SIMULATED:
+        return HarnessError(first.summary)
+    cause, _, remedy = first.summary.partition("\n")
+    if argv[0] in catalog_names():
+        remedy = f"{argv[0]} is a machine. Join several with commas, after `sweep -m`."
+    remedy = remedy or "Check its name, or give its path."
+    return BadInput(cause, f"It started on no machine. {remedy}")
 
 
 def as_they_end(futures: Sequence[Future[Outcome]]) -> Iterator[Future[Outcome] | None]:

@@ -13,6 +13,7 @@ from e2e_harness.base.events import Event
 from e2e_harness.sandbox.traps.tracing import LOOK, READ, RUN
 
 _GAP = "not simulated"
+_NUMBER = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}(?::[0-9a-f]{2}\.\d)?|\d+")  # or a PCI address
 _LIBRARY = re.compile(r"lib[^/]*\.so(\.[\d.]+)?")
 
 
@@ -43,10 +44,15 @@ class Used(NamedTuple):
         return self.note.startswith(_GAP)
 
 
+def without_numbers(path: str) -> str:
+    """A key that is equal for paths which differ only in their numbers or PCI addresses."""
+    return _NUMBER.sub("N", path)
+
+
 def used_in(
     events: Sequence[Event], is_simulated: Callable[[str], bool], search_path: Collection[str]
 ) -> tuple[Used, ...]:
-    """Each thing once, in the order of its first use. A search is told by its result alone."""
+    """List each thing once, in the order of its first use. A search gives only its result."""
     usage = _Usage(is_simulated, search_path, events)
     for event in events:
         usage.add(event)
@@ -88,7 +94,7 @@ class _Usage:
             self._merge(Used(UsedKind.FUNCTION, name, origin, args[0], note=note))
         elif kind == log.DRIVER_CALL:
             self._merge(Used(UsedKind.DRIVER_CALL, args[0], origin, name, note=note), name)
-        elif kind == log.DEVICE_CALL:  # the kernel answered, which knows no simulated device
+        elif kind == log.DEVICE_CALL:  # the host's kernel answered it
             origin, note = (Origin.MISSING, _GAP) if self._is_simulated(name) else (Origin.HOST, "")
             self._merge(Used(UsedKind.DRIVER_CALL, args[0], origin, name, note=note), name)
 
@@ -114,7 +120,7 @@ class _Usage:
             self._merge(Used(UsedKind.PATH, path, origin, place, (action,), note))
 
     def _merge(self, new: Used, *scope: str, wins: bool = False) -> None:
-        """A gap outweighs all else, and a find outweighs the misses of a search."""
+        """Record a use. A gap replaces any other record, and a find replaces a search's misses."""
         key = (new.kind, new.name, *scope)
         old = self.found.get(key, new)
         wins = wins or new.is_gap or old.origin is Origin.MISSING

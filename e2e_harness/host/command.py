@@ -16,6 +16,11 @@ Argv = str | Sequence[str | os.PathLike[str]]
 KILLED = 128  # plus the signal: the status that a shell gives a killed command
 
 
+def as_shell_status(status: int) -> int:
+    """Turn the status -N, of a command that signal N killed, into the one that a shell gives."""
+    return KILLED - status if status < 0 else status
+
+
 class Command:
     """A command that was started. Its output stays on disk; `out` and `err` search it in pieces.
 
@@ -64,7 +69,7 @@ class Command:
     def shell_status(self) -> int | None:
         """The exit status as a shell would report it."""
         status = self.exit_status
-        return KILLED - status if status and status < 0 else status
+        return status and as_shell_status(status)
 
     @property
     def stdout(self) -> str:

@@ -18,6 +18,7 @@ _LONGEST_SECTION = 4000
 _MARGIN = "  | "  # so that no line of a program's output reads as a command to the CI system
 _REDRAW_SECONDS = 0.1
 _MOST_RUNNING = 8
+_COLOUR_CODES = {"red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 class Progress:
@@ -93,6 +94,12 @@ def print_verdict(contents: Contents, out: Path, seconds: float | None = None) -
     lines.append(f"{contents.verdict}: {describe_counts(contents.counts)}{took}{modes}")
     lines.append(f"Report: {out / 'report.html'}")
     print(printable("\n".join(lines), sys.stdout), flush=True)
+
+
+def in_colour(text: str, colour: str) -> str:
+    """Make the text bold and coloured, if stdout is a terminal and NO_COLOR is not set."""
+    is_wanted = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return f"\x1b[1;{_COLOUR_CODES[colour]}m{text}\x1b[0m" if is_wanted else text
 
 
 def with_margin(text: str) -> str:

@@ -17,6 +17,7 @@ from e2e_harness.explore.hunt.faults import Target, faults_on
 from e2e_harness.explore.hunt.findings import Bug, BugKind
 from e2e_harness.explore.hunt.lab import BudgetSpent
 from e2e_harness.explore.hunt.shrink import shrink
+from e2e_harness.explore.hunt.spelling import in_one_line, tidied
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
 from e2e_harness.explore.trials import Trial
 from e2e_harness.inputs.settings import find_settings
@@ -236,7 +237,7 @@ def test_shrinking_keeps_only_what_the_cause_needs():
     entry = {"model": {"extends": "m", "vram": 1}, "count": 3, "state": ["ok", "asleep", "ok"]}
     start = {"gpus": ["igpu", entry | {"card": 4}], "os": "x", "cpu": {"cores": 4, "numa_nodes": 2}}
     *_, smallest = shrink(start, lambda candidates: next(filter(keeps, candidates), None))
-    assert tables.tidied(smallest) == {
+    assert tidied(smallest) == {
         "gpus": [{"model": "m", "state": "asleep"}],
         "cpu": {"numa_nodes": 2},
     }
@@ -248,7 +249,7 @@ def test_every_row_of_the_tables_is_a_machine(vendor):
     plain = tables.plain_machines(vendor)[0]
     combined = itertools.islice(tables.combinations(plain, random.Random(0)), 30)
     for variation in [*tables.variations(plain), *combined]:
-        load_machine(tables.in_one_line(tables.tidied(variation.description)))
+        load_machine(in_one_line(tidied(variation.description)))
 
 
 @pytest.mark.parametrize("vendor", vendors())

@@ -14,7 +14,7 @@ import e2e_harness
 from e2e_harness import HarnessError, Unsupported
 from e2e_harness.cli.main import main
 from e2e_harness.explore.machines import choose_machines
-from e2e_harness.explore.outcome import program_name
+from e2e_harness.explore.scenario_steps import program_name
 from e2e_harness.machine.description.catalog import catalog_names
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="simulation needs Linux")

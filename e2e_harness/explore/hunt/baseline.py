@@ -16,7 +16,7 @@ from e2e_harness.explore.hunt.variations import (
 )
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
 
-ANSWERED = (OutcomeKind.OK, OutcomeKind.FAILURE)
+_ANSWERED = (OutcomeKind.OK, OutcomeKind.FAILURE)
 _MORE_SIZES = (2, 5, USUAL_GPUS, 0)  # the last two again, to see what varies by itself
 _SMALLER_SIZES = (2, USUAL_GPUS, 4)  # for a program that has already gone wrong with five
 
@@ -39,13 +39,11 @@ class Baseline:
 
     def is_miscounted(self, variation: Variation, outcome: Outcome) -> bool:
         right = right_counts(variation)
-        if outcome.kind not in ANSWERED or variation.rule is CountRule.ANY:
+        if outcome.kind not in _ANSWERED or variation.rule is CountRule.ANY:
             return False
         asked = {*self.functions, *(call.split()[0] for call in outcome.calls)}
-        if (
-            asked.intersection(variation.blind) - {self.program}
-            or variation.rule is CountRule.NO_MORE
-        ):
+        asks_a_blind_tool = asked.intersection(variation.blind) - {self.program}
+        if asks_a_blind_tool or variation.rule is CountRule.NO_MORE:
             return bool(self.reader and self.reader.claimed(outcome) not in (0, *right))
         if right[0] == 0:
             return False
@@ -59,19 +57,16 @@ class Baseline:
         return now == none != healthy or self._has_the_words_for_none(outcome)
 
     def telling_words(self) -> tuple[set[str], set[str]]:
-        """The words that come always and only with GPUs, and those that so come with none."""
+        """Find the words that only the runs with GPUs all print, and likewise for those without."""
         some, none = (
             [set(_words(o)) for o in runs] for runs in (self.with_gpus, self.without_gpus)
         )
         return set.intersection(*some).difference(*none), set.intersection(*none).difference(*some)
 
     def _has_the_words_for_none(self, outcome: Outcome) -> bool:
-        """The rest of the output may vary, as a temporary file's name or the OS's does."""
-        (of_gpus, of_none), none, words = (
-            self.telling_words(),
-            self.without_gpus[0],
-            _words(outcome),
-        )
+        """Whether its words are those for no GPU. Others may vary, such as the name of the OS."""
+        of_gpus, of_none = self.telling_words()
+        none, words = self.without_gpus[0], _words(outcome)
         if outcome.exit_status != none.exit_status or of_gpus.intersection(words):
             return False
         if of_none:
@@ -90,13 +85,13 @@ def baseline_of(
     pattern: str | None,
     keep: Callable[[PlainMachine, int, Outcome], Outcome],
 ) -> Baseline | None:
-    """None if the program does not see these GPUs.
+    """Learn how the program shows these GPUs. Return None if it does not see them.
 
-    `first` ran with none, and with three. `keep` is given each further run, with its GPU count.
+    `first` has the runs with no GPU and with three. `keep` is given each further run.
     """
     none, healthy = first
     is_alike = (healthy.kind, healthy.likeness) == (none.kind, none.likeness)
-    if healthy.kind not in ANSWERED or is_alike:
+    if healthy.kind not in _ANSWERED or is_alike:
         return None
     more = {gpus: keep(plain, gpus, run) for gpus, run in lab.each(_MORE_SIZES, plain.with_gpus)}
     runs = [(USUAL_GPUS, healthy), *((gpus, more[gpus]) for gpus in more if gpus)]
@@ -105,7 +100,7 @@ def baseline_of(
     if not reader and more[2].likeness != healthy.likeness:
         runs.append((4, keep(plain, 4, lab.run(plain.with_gpus(4)))))
         reader = learn([run for run in runs if run[0] in _SMALLER_SIZES], pattern)
-    answered = [outcome for _, outcome in runs if outcome.kind in ANSWERED]
+    answered = [outcome for _, outcome in runs if outcome.kind in _ANSWERED]
     program = os.path.basename(lab.trial.argv[0])
     baseline = Baseline(plain, answered, [none, more[0]], reader, is_steady, program)
     return baseline if reader or is_steady or any(baseline.telling_words()) else None

@@ -11,13 +11,13 @@ from e2e_harness.explore.hunt.faults import hung_tool
 from e2e_harness.explore.hunt.findings import Bug, BugKind
 from e2e_harness.explore.hunt.lab import BudgetSpent, Lab
 from e2e_harness.explore.hunt.shrink import shrink
+from e2e_harness.explore.hunt.spelling import in_one_line
 from e2e_harness.explore.hunt.variations import (
     USUAL_GPUS,
     CountRule,
     Description,
     PlainMachine,
     Variation,
-    in_one_line,
     own_gpus,
 )
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
@@ -103,10 +103,8 @@ class Causes:
     def _settle(self, watch: _Watch, outcomes: list[Outcome]) -> None:
         key, variation, _, is_shrunk = watch
         if all(_waits_for_ever(variation, outcome) for outcome in outcomes):
-            baseline = self.baselines.get(variation.plain)
-            healthy = baseline.healthy if baseline else None
-            hang = Bug(BugKind.HANG, key, variation, outcomes[0], baseline, healthy, is_shrunk)
-            self._bugs[f"hang: {key}"] = hang
+            hang = self._new_bug(BugKind.HANG, key, variation, outcomes[0])
+            self._bugs[f"hang: {key}"] = replace(hang, is_shrunk=is_shrunk)
             return
         # It was only slow, or it gave up, perhaps with an uncaught time-out.
         bug = self._bug_in(variation, outcomes[0])
@@ -123,17 +121,20 @@ class Causes:
         self.unconfirmed.pop()
 
     def _bug_in(self, variation: Variation, outcome: Outcome) -> Bug | None:
-        baseline = self.baselines.get(variation.plain)
-        healthy = baseline.healthy if baseline else None
         if outcome.kind is OutcomeKind.CRASH:
-            return Bug(BugKind.CRASH, outcome.likeness, variation, outcome, baseline, healthy)
+            return self._new_bug(BugKind.CRASH, outcome.likeness, variation, outcome)
+        baseline = self.baselines.get(variation.plain)
         if baseline and baseline.is_miscounted(variation, outcome):
             key = ", ".join(variation.kinds)
-            return Bug(BugKind.WRONG_ANSWER, key, variation, outcome, baseline, healthy)
+            return self._new_bug(BugKind.WRONG_ANSWER, key, variation, outcome)
         return None
 
+    def _new_bug(self, kind: BugKind, key: str, variation: Variation, outcome: Outcome) -> Bug:
+        baseline = self.baselines.get(variation.plain)
+        return Bug(kind, key, variation, outcome, baseline, baseline.healthy if baseline else None)
+
     def _is_new(self, bug: Bug) -> bool:
-        """A cause is ranked by its most realistic trigger."""
+        """Whether its cause is unknown so far, or is known only from a less realistic machine."""
         if _trust_key(bug) in self.unsteady:
             return False
         if bug.kind is BugKind.WRONG_ANSWER:
@@ -144,7 +145,8 @@ class Causes:
     def _follows_a_gap(self, bug: Bug) -> bool:
         """Whether a signal came after a call to a driver that is not simulated at all.
 
-        Only a trace sees such calls. A program may trust one that no real driver refuses.
+        Only a trace sees such calls. A program is not to blame for assuming that such a call
+        succeeds, if it always does on real machines.
         """
         if not bug.outcome.crash or bug.outcome.crash.last_words:
             return False
@@ -155,9 +157,10 @@ class Causes:
         return bool(self.unanswered[machine])
 
     def _has_sound_control(self, bug: Bug) -> bool:
-        """Whether it counts right with as many plain GPUs, and the same software.
+        """Whether the program counts right with as many plain GPUs and the same software.
 
-        One GPU is often put in other words, and shrinking may take away a tool that it needs.
+        If not, the variation is not to blame. Programs often word one GPU differently, and
+        shrinking may take away a tool that the program needs.
         """
         if bug.kind is not BugKind.WRONG_ANSWER or not bug.baseline:
             return True
@@ -211,7 +214,7 @@ class Causes:
             bug.is_shrunk = True
 
     def _smallest_that_stalls(self, variation: Variation) -> tuple[Variation, bool]:
-        """The smallest found, and whether there was time to try all that are smaller."""
+        """Shrink a machine on which the command stalls, and say whether the shrinking finished."""
 
         def first_that_stalls(candidates: Iterable[Description]) -> Description | None:
             outcomes = self._lab.each(candidates, dict)
@@ -229,7 +232,7 @@ def _trust_key(bug: Bug) -> str:
 
 
 def _waits_for_ever(variation: Variation, outcome: Outcome) -> bool:
-    """A program that has called the hung tool a second time gave up on the first call."""
+    """Whether the run hung. A second call to the hung tool shows that the first timed out."""
     tool = hung_tool(variation)
     calls = [call for call in outcome.calls if call.split()[0] == tool]
     return outcome.kind is OutcomeKind.HANG and len(calls) <= 1

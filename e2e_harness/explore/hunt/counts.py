@@ -94,7 +94,7 @@ class Gauge(NamedTuple):
         return _FIRST_GROUP.sub(lambda _: whole, self.pattern, count=1)
 
     def among_several(self, text: str, right: range) -> int | None:
-        """A right count, if one of its numbers or their sum is. Each model may have a line."""
+        """Find a right count in one match or in their sum, as when each model has its own line."""
         matches = re.finditer(self.pattern, without_colour(text), re.MULTILINE)
         numbers = [int(match[1]) for match in matches if (match[1] or "").isdecimal()]
         counts = map(self.gpus_for, [*numbers, sum(numbers)] if len(numbers) > 1 else [])
@@ -114,7 +114,7 @@ class CountReader:
         self._misled: Counter[Gauge] = Counter()  # how often each was wrong while another was right
 
     def clearest_first(self) -> list[Gauge]:
-        """The steadiest so far come first. A word may be part of a name, so lines rank above it."""
+        """Order the gauges by trust. Lines rank above words, which may be part of a GPU's name."""
 
         def vagueness(gauge: Gauge) -> tuple[object, ...]:
             is_a_list = (gauge.pattern, gauge.each) == (_LINES, 1)
@@ -164,7 +164,10 @@ class CountReader:
 
 
 def _claims_otherwise(readings: Mapping[Gauge, int | None], right: range) -> bool:
-    """Fewer numbered lines claim nothing, since a GPU may be listed in other words."""
+    """Whether every gauge that calls itself a count of GPUs is wrong.
+
+    Too few numbered lines do not count as wrong, since a GPU may be listed in other words.
+    """
     claims = {g: gpus for g, gpus in readings.items() if g.is_a_claim and gpus is not None}
     if any(gpus in right for gpus in claims.values()):
         return False
@@ -198,7 +201,7 @@ def _in_step(sizes: Sequence[int], figures: Sequence[Mapping[_Mark, int]]) -> It
 
 
 def _trusted(gauges: Sequence[Gauge]) -> list[Gauge]:
-    """A number that is not the count itself may be a sum or the last index: it is a last resort."""
+    """Keep the best gauges. A number other than the count, such as a sum, is a last resort."""
     exact = [g for g in gauges if g.shows is not Shows.NUMBER or (g.each, g.extra) == (1, 0)]
     if any(gauge.shows is not Shows.TOTAL for gauge in exact):
         exact = [gauge for gauge in exact if gauge.pattern != _ALL_WORDS]

@@ -1,28 +1,26 @@
 """Break what the program was seen to use: each path, tool and function, as the tables say."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from e2e_harness.explore.hunt.spelling import in_one_line
 from e2e_harness.explore.hunt.variations import (
     Description,
     PlainMachine,
     Realism,
     Row,
     Variation,
-    in_one_line,
     table_rows,
 )
 from e2e_harness.explore.outcome import Outcome
-from e2e_harness.explore.usage import Origin, UsedKind
+from e2e_harness.explore.usage import Origin, UsedKind, without_numbers
 from e2e_harness.machine.faults import HUNG
 from e2e_harness.machine.running import FOLDER
 from e2e_harness.machine.software import library_name
 from e2e_harness.sandbox.traps.tracing import READ
 
-_NUMBERING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}(?::[0-9a-f]{2}\.\d)?|\d+")
 _PLAIN_WORDS = {HUNG: "hangs", "absent": "is not installed", "missing": "is missing"}
 
 
@@ -48,8 +46,11 @@ def targets_of(traced: Outcome) -> Iterator[Target]:
 
 
 def faults_on(targets: Iterable[Target], plain: PlainMachine) -> list[Variation]:
-    """The most realistic first. Of paths that differ only in their numbers, the last is broken."""
-    shapes = {(each.route, _NUMBERING.sub("N", each.name)): each for each in targets}
+    """List the faults to try, with the most realistic first.
+
+    Among paths that differ only in their numbers, only the last is broken.
+    """
+    shapes = {(each.route, without_numbers(each.name)): each for each in targets}
     found: dict[str, Variation] = {}
     for variation in sorted(_every_fault(list(shapes.values()), plain), key=lambda v: v.realism):
         found.setdefault(variation.when, variation)

@@ -1,4 +1,4 @@
-"""A finding: its words, its JSON, and a scenario that fails until the bug is fixed."""
+"""Describe a finding in words, as JSON, and as a scenario that fails until the bug is fixed."""
 
 import itertools
 import math
@@ -11,16 +11,12 @@ from typing import Any
 
 from e2e_harness.explore.hunt.baseline import Baseline
 from e2e_harness.explore.hunt.counts import STREAMS, Gauge, Shows, without_colour
-from e2e_harness.explore.hunt.variations import USUAL_GPUS, Variation, right_counts, tidied
-from e2e_harness.explore.outcome import (
-    EXCERPT_BYTES,
-    Outcome,
-    can_be_expected,
-    program_name,
-    steps_to_run,
-)
+from e2e_harness.explore.hunt.spelling import tidied
+from e2e_harness.explore.hunt.variations import USUAL_GPUS, Variation, right_counts
+from e2e_harness.explore.outcome import EXCERPT_BYTES, Outcome
+from e2e_harness.explore.scenario_steps import can_be_expected, program_name, steps_to_run
 from e2e_harness.explore.trials import Trial
-from e2e_harness.host.command import KILLED
+from e2e_harness.host.command import as_shell_status
 from e2e_harness.report.text import clip, plural
 
 
@@ -41,7 +37,7 @@ class Bug:
     baseline: Baseline | None  # None if the program sees no GPU of the machine's vendor
     healthy: Outcome | None = None
     is_shrunk: bool = False
-    needs_folder: bool = False  # the command does otherwise outside the current folder
+    needs_folder: bool = False  # the command behaves differently outside the current folder
 
     @property
     def summary(self) -> str:
@@ -96,14 +92,14 @@ class Bug:
         return f"shows {plural(shown, 'GPU')} of {right[-1]}"
 
     def _check(self) -> str:
-        """A program that is fixed may well fail in good order, so no check asks for status 0."""
+        """Write the Then step. A fixed program may exit with an error where it used to crash."""
         crash, status = self.outcome.crash, self.outcome.exit_status
         if crash and crash.last_words:
             return f'the stderr should not contain "{crash.last_words}"'
         if crash and status:
-            return f"the exit status should not be {KILLED - status if status < 0 else status}"
+            return f"the exit status should not be {as_shell_status(status)}"
         if self.kind is BugKind.HANG:
-            return f"the exit status should not be {KILLED + signal.SIGKILL}"
+            return f"the exit status should not be {as_shell_status(-signal.SIGKILL)}"
         assert self.baseline
         assert self.healthy
         counted = self._count_checks(self.baseline, self.healthy)
@@ -164,7 +160,10 @@ def _checks_that_tell_apart(baseline: Baseline, healthy: Outcome, wrong: Outcome
 
 
 def _only_in(these: Sequence[Outcome], others: Sequence[Outcome], stream: str) -> Iterator[str]:
-    """Lines, and then words. Those with digits come last, since a number may be a process's."""
+    """Yield the lines, and then the words, that all of `these` print and none of the `others` do.
+
+    Those with digits come last, since a number may be a process id.
+    """
     ours, theirs = ([getattr(outcome, stream) for outcome in runs] for runs in (these, others))
     parts = [*map(str.strip, ours[0].splitlines()), *without_colour(ours[0]).split()]
     for part in sorted(filter(can_be_expected, parts), key=lambda p: any(map(str.isdigit, p))):

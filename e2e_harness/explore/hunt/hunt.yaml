@@ -63,7 +63,9 @@ states:
   - {kind: access, when: the user is in no group, gpu: {count: 1}, machine: {user: {groups: []}}}
   - {kind: WSL, when: it runs under WSL 2, gpu: {count: 2}, machine: {platform: wsl2}}
   - {kind: other GPUs, when: there is one GPU, gpu: {count: 1}}
-  - {kind: other GPUs, when: every GPU is busy, gpu: {count: 1, state: busy}}
+  - kind: other GPUs
+    when: a GPU is busy with a process that is not in /proc
+    gpu: {count: 1, state: busy}
   - {kind: other GPUs, when: the only display is a BMC, gpu: {count: 0}, machine: {displays: [aspeed]}}
   - {kind: OS, when: the processor is an Arm, gpu: {count: 1}, machine: {arch: aarch64}}
 

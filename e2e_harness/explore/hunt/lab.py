@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from e2e_harness.base import linux
 from e2e_harness.base.errors import BadInput
-from e2e_harness.explore.hunt.variations import Description, in_one_line, tidied
+from e2e_harness.explore.hunt.spelling import in_one_line, tidied
+from e2e_harness.explore.hunt.variations import Description
 from e2e_harness.explore.outcome import WHOLE_BYTES, Outcome, OutcomeKind
 from e2e_harness.explore.trials import POLL_SECONDS, Trial, as_they_end
 from e2e_harness.host.image import OneOff
@@ -36,7 +37,7 @@ class BudgetSpent(Exception):
 
 
 class Lab:
-    """Rendering a machine is Python's own work, so trials run in processes and not in threads.
+    """Runs the trials. They run in processes, since threads could not render machines in parallel.
 
     A machine is thrown away after its trial. With `cached`, it stays for hunts of other programs.
     """
@@ -88,7 +89,10 @@ class Lab:
         return outcome
 
     def expect_runs_of(self, seconds: float) -> None:
-        """Suspect a hang early, where time is the budget. A budget of trials ignores the load."""
+        """Shorten the time limit to a few healthy runs, so that a hang is suspected early.
+
+        With only a budget of trials the limit stays, so that the load cannot change the findings.
+        """
         if self._budget.seconds < math.inf:
             limit = max(_SLOWER_THAN_USUAL * seconds, _SHORTEST_LIMIT)
             self._usual_limit = min(limit, self.trial.timeout)
@@ -99,8 +103,8 @@ class Lab:
             pool.shutdown(cancel_futures=True)
 
     def run(self, description: Description, **changes: bool) -> Outcome:
-        """`changes` are switches of the trial, such as `traced`."""
-        return self.result(self._start(description, **changes))
+        """Run one trial and wait for it. `changes` set fields of the trial, such as `traced`."""
+        return self._result(self._start(description, **changes))
 
     def each(
         self, items: Iterable[_Item], machine_of: Callable[[_Item], Description]
@@ -112,10 +116,10 @@ class Lab:
                 started.append((item, self._start(machine_of(item))))
                 if len(started) >= self._jobs:
                     item, future = started.popleft()
-                    yield item, self.result(future)
+                    yield item, self._result(future)
             while started:
                 item, future = started.popleft()
-                yield item, self.result(future)
+                yield item, self._result(future)
         finally:
             for _, future in started:
                 future.cancel()
@@ -127,7 +131,7 @@ class Lab:
         return self._threads.submit(_try, self.trial, self._spell(description))
 
     def wait_for(self, future: Future[Outcome]) -> Outcome:
-        """A command that the budget cut short has no outcome: it may not have hung."""
+        """Wait for a trial. Raise BudgetSpent if the budget cut it short, as it may not hang."""
         for done in as_they_end([future]):
             if not done:
                 self.on_progress()
@@ -138,7 +142,7 @@ class Lab:
             raise BudgetSpent
         return outcome
 
-    def result(self, future: Future[Outcome]) -> Outcome:
+    def _result(self, future: Future[Outcome]) -> Outcome:
         self._check_budget()
         outcome = self.wait_for(future)
         self.trials += 1
@@ -172,7 +176,7 @@ def _try_in_worker(machine: str, changes: dict[str, Any]) -> Outcome:
 
 
 def _try(trial: Trial, machine: str) -> Outcome:
-    """Shrinking makes descriptions that cannot be, such as a fault on a GPU that it took out."""
+    """Give no verdict on an invalid machine. Shrinking can leave a fault on a removed GPU."""
     try:
         return trial.on(machine)
     except BadInput as error:

@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from e2e_harness import __version__
 from e2e_harness.base.folders import whole_file
 from e2e_harness.explore.hunt.counts import without_colour
 from e2e_harness.explore.hunt.findings import Bug, BugKind
@@ -28,11 +27,11 @@ def describe(bug: Bug, trial: Trial) -> Iterator[str]:
         yield f"when {variation.when}" + (f", at {bug.place}" if bug.place else "")
     if variation.source:
         yield f"seen on real machines: {variation.source}"
-    yield from ("", *side_by_side(bug), "", f"$ {bug.outcome.rerun}", "", bug.scenario(trial))
+    yield from ("", *_side_by_side(bug), "", f"$ {bug.outcome.rerun}", "", bug.scenario(trial))
 
 
-def side_by_side(bug: Bug) -> Iterator[str]:
-    """Both outputs, from just above their first difference. Of a crash, the end is what tells."""
+def _side_by_side(bug: Bug) -> Iterator[str]:
+    """Show both outputs from just above their first difference, but a crash's from its end."""
     healthy, wrong = _lines(bug.healthy) if bug.healthy else [], _lines(bug.outcome)
     pairs = enumerate(itertools.zip_longest(healthy, wrong))
     start = max(next((at for at, (good, bad) in pairs if good != bad), 0) - _CONTEXT, 0)
@@ -63,16 +62,12 @@ def _cut(line: str, width: int) -> str:
 
 
 def write_reports(bugs: Sequence[Bug], trial: Trial, out: Path, verdict: str, passed: bool) -> None:
-    """One failed result for each finding. With none, one result says how the hunt ended."""
-    from e2e_harness.probe.runner import probe_runner
-    from e2e_harness.report.results import Result, RunPlatform, Status
-    from e2e_harness.report.write import ReportWriter
+    """Write a failed result for each finding, or else one result that says how the hunt ended."""
+    from e2e_harness.explore.reports import report_writer, with_details  # slow to import
+    from e2e_harness.report.results import Result, Status
 
-    command, runner = shlex.join(trial.argv), probe_runner()
-    platform = RunPlatform(
-        hardware=runner.hardware, os=runner.system, mode="simulated", harness=__version__
-    )
-    with ReportWriter(out, platform) as writer:
+    command = shlex.join(trial.argv)
+    with report_writer(out) as writer:
         for number, bug in enumerate(bugs, 1):
             result = Result(
                 id=f"{command}: finding {number}",
@@ -82,13 +77,8 @@ def write_reports(bugs: Sequence[Bug], trial: Trial, out: Path, verdict: str, pa
                 status=Status.TIMEOUT if bug.kind is BugKind.HANG else Status.FAILED,
                 reason=bug.summary,
                 output="\n".join(describe(bug, trial)),
-                calls=bug.outcome.calls,
-                rerun=bug.outcome.rerun,
-                started=bug.outcome.began,
-                seconds=bug.outcome.seconds,
-                isolation=bug.outcome.isolation or None,
             )
-            writer.add(result)
+            writer.add(with_details(result, bug.outcome))
         if not bugs:
             status = Status.PASSED if passed else Status.ERROR
             writer.add(Result(id=command, name=command, status=status, reason=verdict))

@@ -1,4 +1,4 @@
-"""The plan of a hunt: plain machines, one variation of each kind, and then less likely ones."""
+"""Lead a hunt through plain machines, one variation of each kind, and then less likely ones."""
 
 import itertools
 import random
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from e2e_harness.base.errors import BadInput, HarnessError
+from e2e_harness.base.errors import BadInput
 from e2e_harness.explore.hunt.baseline import Baseline, baseline_of, is_like
 from e2e_harness.explore.hunt.causes import Causes
 from e2e_harness.explore.hunt.faults import faults_on, hung_tool, targets_of
@@ -23,11 +23,12 @@ from e2e_harness.explore.hunt.variations import (
     plain_machines,
     variations,
 )
-from e2e_harness.explore.outcome import Outcome, OutcomeKind, started_nowhere
+from e2e_harness.explore.outcome import Outcome, OutcomeKind
+from e2e_harness.explore.trials import started_nowhere
 from e2e_harness.machine.vendor import vendors
 
 _COMBINATIONS = 60  # for each vendor
-_SHRINK_FROM = 0.6  # the share of the budget after which shrinking no longer waits for breadth
+_SHRINK_FROM = 0.6  # after this share of the budget, findings are shrunk even in the first round
 
 
 class Hunt:
@@ -84,7 +85,7 @@ class Hunt:
         """For each vendor, find a model that the program sees."""
         first = self.lab.open({})
         if not first.started and first.kind is OutcomeKind.NOT_SIMULATED:
-            raise HarnessError(first.summary)
+            raise started_nowhere(first, self.lab.trial.argv)
         candidates = [plain_machines(vendor) for vendor in vendors()]
         without_gpus = {}
         for plain, *_ in filter(None, candidates):
@@ -99,16 +100,17 @@ class Hunt:
                     self.causes.baselines[plain] = baseline
         if not any(outcome.started for _, outcome in self.on_plain_machines):
             raise started_nowhere(first, self.lab.trial.argv)
-        self._forget_strangers()
+        self._drop_vendors_that_it_skips()
         if self._count and self.baselines and not any(each.reader for each in self.baselines):
             healthy = self.baselines[0].healthy
             remedy = f"Compare it with the output of:\n  {healthy.rerun}"
             raise BadInput("--count matches nothing that rises in step with the GPUs", remedy)
 
-    def _forget_strangers(self) -> None:
-        """A line for each card that a program skips rises in step too, but it is no count of GPUs.
+    def _drop_vendors_that_it_skips(self) -> None:
+        """Drop each vendor whose cards the program only mentions, as in "skipping card0".
 
-        Such lines take a BMC for one more, while the count of the vendor that it does see stays 0.
+        Such lines rise with the GPUs too. A machine with only a BMC tells them from a real count,
+        because it adds one such line while the real count stays 0.
         """
         readers = {each.plain: each.reader for each in self.baselines if each.reader}
         if len(readers) < 2:
@@ -151,7 +153,7 @@ class Hunt:
             self._try(faults[Realism.INVENTED])
 
     def _consider_crashes_on_gpus(self) -> None:
-        """A program that crashes only where there is a GPU has seen one, if to no good end."""
+        """Report the crashes that happen only on machines with a GPU, though it shows no count."""
         runs = self.on_plain_machines
         anyway = {outcome.likeness for each, outcome in runs if "gpus" not in each.description}
         for variation, outcome in runs:

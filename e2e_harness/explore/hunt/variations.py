@@ -1,6 +1,5 @@
 """The machines that a hunt tries: the rows of the hunt.yaml tables, laid over a plain machine."""
 
-import json
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +19,6 @@ Row = dict[str, Any]
 USUAL_GPUS = 3
 _MOST_COMBINED = 4
 _WORDS = {"true": True, "false": False}
-_PLAIN_TEXT = re.compile(r"(?!(?:true|false|null)$)[A-Za-z/][\w./-]*")
 
 
 class Realism(IntEnum):
@@ -36,7 +34,7 @@ class Realism(IntEnum):
 
 
 class CountRule(Enum):
-    """What a machine asks of the program's GPU count. Each value is a section of the tables."""
+    """Which GPU counts are right on a machine. Each value names a section of the tables."""
 
     SAME = "must_not_matter"
     NO_MORE = "no_more_gpus"
@@ -81,11 +79,11 @@ class Variation:
 
     @property
     def blamed(self) -> set[str]:
-        """The kinds that a wrong count here is laid to."""
+        """The kinds of variation to blame for a wrong count on this machine."""
         return {part.kinds[0] for part in self.parts or [self] if part.kinds}
 
     def on(self, description: Description) -> "Variation":
-        """The same on a smaller machine, in the words of the parts that are left of it."""
+        """Move this variation to a smaller machine. Its `when` then names only what is left."""
         keys, plain_keys = _keys(description), _keys(self.plain.with_gpus(1))
         left = [
             part
@@ -120,7 +118,7 @@ def _keys(value: Any) -> set[str]:
 
 
 def own_gpus(description: Description) -> int:
-    """The GPUs that a program must count. Those that stand beside them are bare names."""
+    """Count the GPUs that a program must show. Optional ones are bare names, and are left out."""
     return sum(entry["count"] for entry in _own_entries(description))
 
 
@@ -135,7 +133,7 @@ def plain_machines(vendor: str) -> list[PlainMachine]:
 
 
 def variations(plain: PlainMachine) -> list[Variation]:
-    """One for each row of the tables, in their order."""
+    """Make a variation from each row of the tables, in their order."""
     return [
         _variation(plain, row, rule)
         for rule in CountRule
@@ -144,9 +142,10 @@ def variations(plain: PlainMachine) -> list[Variation]:
 
 
 def in_rounds(found: Sequence[Variation], chance: random.Random) -> list[list[Variation]]:
-    """Four rounds, in each of which those that vary one thing alone come first.
+    """Deal the variations into four rounds. In each, those that vary the fewest things come first.
 
-    They hold the first of each kind; the same for the other vendors; the rest; and those likewise.
+    Round one has the first variation of each kind, and round three has the rest. A variation that
+    an earlier vendor has too waits for the next round, which is two or four.
     """
     rounds: list[list[Variation]] = [[], [], [], []]
     kinds_begun = set()
@@ -163,7 +162,7 @@ def in_rounds(found: Sequence[Variation], chance: random.Random) -> list[list[Va
 
 
 def combinations(plain: PlainMachine, chance: random.Random) -> Iterator[Variation]:
-    """Without end: machines that vary several things at once, none of which must matter."""
+    """Yield machines endlessly. Each varies several things that should not change the count."""
     rows = table_rows(plain.vendor, CountRule.SAME.value)
     rows = [row for row in rows if "count" not in row.get("gpu", {})]
     while True:
@@ -212,25 +211,3 @@ def _typed(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"[0-9]+", value):
         return int(value)
     return _WORDS.get(value, value)
-
-
-def tidied(description: Description) -> Description:
-    """The description as a person would write it: one GPU has no `count`."""
-    entries = []
-    for entry in description.get("gpus", []):
-        if isinstance(entry, dict) and entry["count"] == 1:
-            entry = {key: value for key, value in entry.items() if key != "count"}
-            if list(entry) == ["model"] and isinstance(entry["model"], str):
-                entry = entry["model"]
-        entries.append(entry)
-    return description | {"gpus": entries} if entries else description
-
-
-def in_one_line(value: Any) -> str:
-    """YAML in braces, with no quotes that a shell would need to escape."""
-    if isinstance(value, dict):
-        pairs = (f"{in_one_line(key)}: {in_one_line(item)}" for key, item in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(in_one_line, value))}]"
-    return value if isinstance(value, str) and _PLAIN_TEXT.fullmatch(value) else json.dumps(value)
