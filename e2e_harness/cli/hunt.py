@@ -25,9 +25,8 @@ from e2e_harness.explore.hunt import reports
 from e2e_harness.explore.hunt.lab import Budget, Lab
 from e2e_harness.explore.hunt.search import Hunt
 from e2e_harness.explore.hunt.variations import Realism
-from e2e_harness.explore.outcome import OutcomeKind
+from e2e_harness.explore.hunt.verdict import notes_on, verdict_of
 from e2e_harness.explore.trials import MOST_JOBS, Trial
-from e2e_harness.machine.vendor import vendors
 from e2e_harness.report.progress import in_colour, live_bar
 from e2e_harness.report.text import duration, first_line, plural, visible
 
@@ -36,7 +35,6 @@ _BUDGET = 60.0
 _LIMITS = 12.0, 35.0  # programs often wait 10 or 30 seconds for a tool, and then give up
 _LIMITS_SHARE = 0.6  # of the budget
 _PROGRESS_SECONDS = 5
-_MOST_LINES = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -64,11 +62,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     hunt = _planned(args)
     if args.out:
-        _make_folder(args.out)
+        from e2e_harness.report.write import writing_to  # slow to import
+
+        with writing_to(args.out):  # refuse a bad folder before the budget is spent
+            args.out.mkdir(parents=True, exist_ok=True)
     with suppress(KeyboardInterrupt), _showing_progress(hunt):
         hunt.run()
     trial, status = hunt.lab.trial, _status(hunt)
-    verdict, notes = _verdict(hunt), list(_notes(hunt, args.count))
+    verdict, notes = verdict_of(hunt), list(notes_on(hunt, args.count))
     if args.json:
         about = {"format": _FORMAT, "command": trial.argv, "seed": args.seed}
         found = {
@@ -95,14 +96,6 @@ def _status(hunt: Hunt) -> int:
     if hunt.lab.broke:
         return ExitStatus.HARNESS_FAILED
     return ExitStatus.OK if hunt.has_varied else ExitStatus.NOTHING_RAN
-
-
-def _make_folder(out: Path) -> None:
-    """Refuse a folder that cannot be made now, before the hunt has spent its budget."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"--out {out}: {error.strerror}", "Name a folder to write in.") from None
 
 
 def _planned(args: argparse.Namespace) -> Hunt:
@@ -152,54 +145,3 @@ def _print_findings(hunt: Hunt) -> None:
         for bug in hunt.less_likely:
             print(f"  {first_line(bug.summary)}\n    $ {visible(bug.outcome.rerun)}")
         print()
-
-
-def _notes(hunt: Hunt, pattern: str | None) -> Iterator[str]:
-    """Say what the hunt could not judge, so that nobody trusts a clean result too far."""
-    for baseline in hunt.baselines:
-        if not baseline.reader:
-            title = vendors()[baseline.plain.vendor].title
-            cause = "--count does not" if pattern else "nothing in its output was seen to"
-            yield (
-                f"{cause} rise in step with {title} GPUs, so only an answer like that for no GPU"
-                " was taken as wrong. Say with --count how it shows their number."
-            )
-    for what in hunt.causes.unsteady.values():
-        yield f"this varies from run to run on one machine, so it is no finding: {what}"
-    for plain in dict.fromkeys(plain for plain, _ in hunt.untried):
-        kinds = ", ".join(kind for own, kind in hunt.untried if own == plain)
-        yield f"on {vendors()[plain.vendor].title} GPUs, these were not varied: {kinds}"
-    for kind, when in dict.fromkeys((kind, each.when) for kind, each in hunt.causes.unconfirmed):
-        yield f"the hunt ended before it could confirm a {kind.replace('-', ' ')} when {when}"
-    yield from (f"some machines had no verdict: {gap}" for gap in hunt.gaps)
-    for call in dict.fromkeys(calls[0] for calls in hunt.causes.unanswered.values() if calls):
-        yield f"a crash is no finding, since it followed a driver call with no answer: {call}"
-    yield from hunt.notes
-
-
-def _verdict(hunt: Hunt) -> str:
-    lab = hunt.lab
-    spent = f"{plural(lab.trials, 'trial')} in {duration(lab.seconds)}"
-    if lab.broke and not hunt.findings:
-        return f"{spent}: the harness itself failed on some machines, so they were not checked."
-    if hunt.has_varied or hunt.findings:
-        titles = " and ".join(vendors()[each.plain.vendor].title for each in hunt.baselines)
-        titles = titles.replace(" and ", ", ", max(len(hunt.baselines) - 2, 0))
-        seen = f", on {titles} GPUs" if titles else ""
-        return f"{spent}{seen}: {plural(len(hunt.findings), 'finding')}"
-    if not hunt.is_complete:
-        before = "varied anything" if hunt.baselines else "saw a GPU in the output"
-        remedy = "Raise --budget or --trials, and see that the command ends by itself."
-        return f"{spent}: the hunt ended before it {before}, so nothing was checked.\n{remedy}"
-    if hunt.baselines:
-        return f"{spent}: no variation had a verdict, so nothing was checked."
-    _, last = hunt.on_plain_machines[-1]
-    lines = [
-        f"{spent}: it never saw a GPU, so nothing was checked.",
-        "It must end by itself, and print something that depends on the GPUs.",
-        f"On {last.machine}: {last.summary}",
-    ]
-    if last.kind is not OutcomeKind.NOT_SIMULATED:
-        output = f"{last.stdout}\n{last.stderr}".strip().splitlines()
-        lines += [f"  | {first_line(line)}" for line in output[-_MOST_LINES:]]
-    return visible("\n".join(lines))

@@ -12,39 +12,26 @@ the harness itself failed on some machine. With --strict it exits 1 on any outco
 import argparse
 import json
 import sys
-import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from e2e_harness.base.errors import ExitStatus
 from e2e_harness.cli.options import add_sandbox, count, refuse_zero, seconds, settings_for
-from e2e_harness.explore.groups import Group, group
+from e2e_harness.explore.groups import group
 from e2e_harness.explore.machines import choose_machines
-from e2e_harness.explore.outcome import Outcome, OutcomeKind
+from e2e_harness.explore.outcome import FINDINGS, Outcome, OutcomeKind
 from e2e_harness.explore.sweep import USUAL_JOBS, Sweep
+from e2e_harness.explore.sweep_listing import listing
 from e2e_harness.explore.trials import Trial
 from e2e_harness.host.real import RealHost
-from e2e_harness.machine.description.catalog import catalog
-from e2e_harness.report.progress import in_colour, live_bar
-from e2e_harness.report.text import first_line, plural, visible
+from e2e_harness.report.progress import live_bar
+from e2e_harness.report.text import first_line, plural
 
 _FORMAT = 1
 _TIMEOUT = 10.0
 _STRICT_TIMEOUT = 300.0
-_WIDTH = 100
-_MOST_LINES = 10
-_MOST_STRICT_LINES = 60  # a test runner tells its failures at the end, and at length
-_MOST_EXPLAINED = 3  # a crash or hang on so few machines is shown with each one's summary
-_FINDINGS = {OutcomeKind.CRASH, OutcomeKind.HANG}
-_COLOURS = {
-    OutcomeKind.CRASH: "red",
-    OutcomeKind.HANG: "red",
-    OutcomeKind.FAILURE: "yellow",
-    OutcomeKind.OK: "green",
-    OutcomeKind.NOT_SIMULATED: "cyan",
-}
 _Record = Callable[[Outcome], None]
 
 
@@ -88,7 +75,7 @@ def run_sweep(
     sweep: Sweep, *, strict: bool, out: Path | None, lane: str = "", as_json: bool = False
 ) -> ExitStatus:
     """Run the sweep, print its groups, and write the reports to `out`."""
-    failing = set(OutcomeKind) - {OutcomeKind.OK} if strict else _FINDINGS
+    failing = set(OutcomeKind) - {OutcomeKind.OK} if strict else FINDINGS
     with _reporting(sweep, out, lane) as record:
         outcomes = _run_showing_progress(sweep, record, failing)
     groups = group(outcomes, sweep.trial.argv, sweep.trial.timeout)
@@ -101,7 +88,8 @@ def run_sweep(
         found = {"notes": notes, "groups": [one.to_json() for one in groups]}
         print(json.dumps(about | found, indent=2))
     else:
-        _print_groups(groups, strict=strict)
+        for text in listing(groups, strict=strict):
+            print(text, end="\n\n")
         for note in notes:
             print(f"note: {note}")
         mode = "" if isolation == RealHost.isolation else f", in {isolation}"
@@ -137,7 +125,7 @@ def _run_showing_progress(
             record(outcome)
             counts[outcome.kind] += 1
             if not bar:
-                line = f"{first_line(outcome.machine)}: {_word(outcome.kind)}"
+                line = f"{first_line(outcome.machine)}: {outcome.kind.in_words}"
                 print(f"[{counts.total()}/{len(machines)}] {line}", file=sys.stderr, flush=True)
         if bar:
             red = not failing.isdisjoint(counts)
@@ -151,64 +139,4 @@ def _run_showing_progress(
 
 
 def _tally(counts: Mapping[OutcomeKind, int]) -> str:
-    return ", ".join(f"{counts[kind]} {_word(kind)}" for kind in OutcomeKind if counts.get(kind))
-
-
-def _print_groups(groups: Sequence[Group], *, strict: bool) -> None:
-    """With `strict`, print only the groups that failed, and more of their output."""
-    stderr_above = None
-    for each in groups:
-        kind = each.example.kind
-        if strict and kind is OutcomeKind.OK:
-            continue
-        heading = f"{_word(kind).upper()} on {plural(len(each.machines), 'machine')}"
-        print(f"{in_colour(heading, _COLOURS[kind])}: {first_line(each.example.summary, 1000)}")
-        body = _strict_body(each) if strict else _body(each, stderr_above)
-        print(textwrap.indent(visible("\n".join(body)), "  "), end="\n\n")
-        stderr_above = each.example.stderr or stderr_above
-
-
-def _body(group: Group, stderr_above: str | None) -> Iterator[str]:
-    example = group.example
-    if example.kind in _FINDINGS and len(group.machines) <= _MOST_EXPLAINED:
-        summaries = catalog()
-        yield from (f"{m}: {summaries[m]}" if m in summaries else m for m in group.machines)
-    else:
-        yield from textwrap.wrap(", ".join(group.machines), _WIDTH, break_on_hyphens=False)
-    yield from example.summary.splitlines()[1:]
-    lines = example.stdout.rstrip().splitlines()
-    if len(lines) > _MOST_LINES and group.telling:
-        yield from _excerpt("stdout, where it differs", group.telling)
-    else:
-        yield from _excerpt("stdout", lines)
-    if example.stderr == stderr_above:
-        yield "stderr: as above"
-    else:
-        yield from _excerpt("stderr", example.stderr.rstrip().splitlines(), from_end=True)
-    if example.kind is OutcomeKind.NOT_SIMULATED:
-        yield "This is a gap in the simulation, and says nothing about the program."
-    yield from ("", f"$ {example.rerun}", "", group.scenario)
-
-
-def _strict_body(group: Group) -> Iterator[str]:
-    example = group.example
-    yield from textwrap.wrap(", ".join(group.machines), _WIDTH, break_on_hyphens=False)
-    yield from example.summary.splitlines()[1:]
-    for title, text in (("stdout", example.stdout), ("stderr", example.stderr)):
-        yield from _excerpt(title, text.rstrip().splitlines(), _MOST_STRICT_LINES, from_end=True)
-    yield from ("", f"$ {example.rerun}")
-
-
-def _excerpt(
-    title: str, lines: Sequence[str], most: int = _MOST_LINES, *, from_end: bool = False
-) -> Iterator[str]:
-    if lines:
-        part = f" ({'last' if from_end else 'first'} {most} lines)"
-        yield f"{title}{part if len(lines) > most else ''}:"
-        shown = lines[-most:] if from_end else lines[:most]
-        cut = (line if len(line) <= 2 * _WIDTH else f"{line[: 2 * _WIDTH]}..." for line in shown)
-        yield from (f"  | {line}".rstrip() for line in cut)
-
-
-def _word(kind: OutcomeKind) -> str:
-    return kind.replace("-", " ")
+    return ", ".join(f"{counts[kind]} {kind.in_words}" for kind in OutcomeKind if counts.get(kind))

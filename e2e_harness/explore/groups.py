@@ -5,7 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
-from e2e_harness.explore.scenario_steps import LEFT_OUT, can_be_expected, program_name, steps_to_run
+from e2e_harness.explore.scenario_steps import (
+    LEFT_OUT,
+    can_be_expected,
+    how_many,
+    program_name,
+    steps_to_run,
+)
 
 
 class Group(NamedTuple):
@@ -85,4 +91,4 @@ def _output_checks(outcome: Outcome, groups_with: Counter[str]) -> Iterator[str]
             yield f'the stdout should contain "{rarest.strip()}"'
         if (not rarest or groups_with[rarest] > 1) and LEFT_OUT not in outcome.stdout:
             count = sum(map(bool, outcome.stdout.split("\n")))  # others print all of this, and more
-            yield f'the stdout should have {count} line{"s" * (count != 1)} matching "."'
+            yield f'the stdout should have {how_many(count, "line")} matching "."'

@@ -14,13 +14,20 @@ WHOLE_BYTES = 4 * 2**20  # an output is judged whole up to this size, and beyond
 
 
 class OutcomeKind(StrEnum):
-    """A sweep prints them in this order, with the most surprising first."""
+    """The ways in which a trial can end. A sweep prints them in this order."""
 
     CRASH = "crash"
     HANG = "hang"
     FAILURE = "failure"
     OK = "ok"
     NOT_SIMULATED = "not-simulated"
+
+    @property
+    def in_words(self) -> str:
+        return self.replace("-", " ")
+
+
+FINDINGS = {OutcomeKind.CRASH, OutcomeKind.HANG}  # these are the program's fault on any machine
 
 
 class Outcome(NamedTuple):

@@ -51,3 +51,8 @@ def can_be_expected(line: str) -> bool:
     text = line.strip()
     plain = text.isprintable() and not any(part in text for part in ('"', "\\", "${", LEFT_OUT))
     return plain and len(text) <= _LONGEST_EXPECTATION and any(map(str.isalnum, text))
+
+
+def how_many(count: int, noun: str) -> str:
+    """Write a count as a step reads it, with no comma between the thousands."""
+    return f"{count} {noun}{'s' * (count != 1)}"

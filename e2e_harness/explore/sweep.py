@@ -15,6 +15,8 @@ USUAL_JOBS = min(max(os.cpu_count() or 1, _FEWEST_JOBS), MOST_JOBS)
 
 
 class Sweep:
+    """A trial, and the machines to run it on."""
+
     def __init__(self, trial: Trial, machines: Sequence[str], jobs: int) -> None:
         self.trial = trial
         self.machines = machines

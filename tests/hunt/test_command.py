@@ -82,7 +82,7 @@ def test_a_crash_while_it_learns_is_found_and_its_scenario_finds_the_module(suit
     [
         (["--count", "(", "--", "true"], "--count is not a regular expression"),
         (["--count", "nothing", "--", "ls", "/dev/kfd"], "--count matches nothing that rises"),
-        (["--out", "/dev/null", "--", "true"], "--out /dev/null: File exists"),
+        (["--out", "/dev/null", "--", "true"], "cannot write reports here: File exists"),
         (["--trials", "0", "--", "true"], "--trials cannot be 0"),
         (["--", "no-such-program"], "It started on no machine"),
     ],

@@ -138,6 +138,13 @@ def test_a_choice_is_judged_and_checked_whatever_else_varies(with_gpus, with_non
     assert bug.scenario(Trial(["detect"], find_settings(), 1)).endswith(check)
 
 
+def test_a_step_has_no_comma_in_a_large_count():
+    baseline = baseline_for(lambda gpus: "sensor\n" * 400 * gpus)
+    wrong = printed("sensor\n" * 400)
+    bug = Bug(BugKind.WRONG_ANSWER, "", CARDS[0], wrong, baseline, baseline.healthy)
+    assert "should have 1200 lines" in bug.scenario(Trial(["detect"], find_settings(), 1))
+
+
 def test_a_given_pattern_reads_what_learning_cannot():
     def show(gpus):
         return f"mask 1, mask {gpus}, mask 9"

@@ -41,6 +41,8 @@ class _Watch(NamedTuple):
 
 
 class Causes:
+    """The bugs that a hunt has confirmed so far, and the suspects that it could not confirm."""
+
     def __init__(self, lab: Lab) -> None:
         self.baselines: dict[PlainMachine, Baseline] = {}
         self.unsteady: dict[str, str] = {}  # what came and went on one machine, in words, by key
@@ -56,7 +58,7 @@ class Causes:
         steady = [bug for bug in self._bugs.values() if _trust_key(bug) not in self.unsteady]
         return sorted(steady, key=lambda bug: bug.variation.realism)
 
-    def explain(self, variation: Variation) -> bool:
+    def may_explain(self, variation: Variation) -> bool:
         """Whether a wrong count here could be one that has been found already."""
         wrong = (bug for bug in self._bugs.values() if bug.kind is BugKind.WRONG_ANSWER)
         return any(bug.variation.blamed <= set(variation.kinds) for bug in wrong)
@@ -138,7 +140,7 @@ class Causes:
         if _trust_key(bug) in self.unsteady:
             return False
         if bug.kind is BugKind.WRONG_ANSWER:
-            return not self.explain(bug.variation)
+            return not self.may_explain(bug.variation)
         known = self._bugs.get(bug.key)
         return not known or bug.variation.realism < known.variation.realism
 

@@ -1,7 +1,6 @@
 """Show a hunt's findings as text, and write them as a feature file and the usual reports."""
 
 import itertools
-import os
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from e2e_harness.base.folders import whole_file
 from e2e_harness.explore.hunt.counts import without_colour
 from e2e_harness.explore.hunt.findings import Bug, BugKind
 from e2e_harness.explore.outcome import Outcome
+from e2e_harness.explore.scenario_steps import program_name
 from e2e_harness.explore.trials import Trial
 from e2e_harness.report.text import encodable, visible
 
@@ -90,6 +90,6 @@ def _write_feature(bugs: Sequence[Bug], trial: Trial, path: Path) -> None:
         path.unlink(missing_ok=True)  # an earlier hunt's
         return
     scenarios = (textwrap.indent(bug.scenario(trial), "  ") for bug in bugs)
-    title = f"Feature: What a hunt found in {visible(os.path.basename(trial.argv[0]))}"
+    title = f"Feature: What a hunt found in {visible(program_name(trial.argv))}"
     with whole_file(path) as file:
         file.write(encodable("\n\n".join([title, *scenarios])) + "\n")

@@ -32,6 +32,8 @@ _SHRINK_FROM = 0.6  # after this share of the budget, findings are shrunk even i
 
 
 class Hunt:
+    """Chooses the machines to try. The lab runs them, and `causes` judges the outcomes."""
+
     def __init__(
         self, lab: Lab, seed: int, count: str | None = None, rank: Realism = Realism.RECORDED
     ) -> None:
@@ -147,7 +149,8 @@ class Hunt:
         combined = [
             itertools.islice(combinations(plain, self._chance), _COMBINATIONS) for plain in plains
         ]
-        fresh = (each for each in _in_turns(*map(list, combined)) if not self.causes.explain(each))
+        in_turns = _in_turns(*map(list, combined))
+        fresh = (each for each in in_turns if not self.causes.may_explain(each))
         self._try(_in_turns(fresh, faults[Realism.POSSIBLE]))
         if self.rank is Realism.INVENTED:
             self._try(faults[Realism.INVENTED])

@@ -1,7 +1,6 @@
 """The machines that a hunt tries: the rows of the hunt.yaml tables, laid over a plain machine."""
 
 import random
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
@@ -9,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from e2e_harness.inputs.located import load_yaml
+import yaml
+
 from e2e_harness.machine.vendor import vendors
 from e2e_harness.report.text import plural
 
@@ -18,7 +18,6 @@ Row = dict[str, Any]
 
 USUAL_GPUS = 3
 _MOST_COMBINED = 4
-_WORDS = {"true": True, "false": False}
 
 
 class Realism(IntEnum):
@@ -199,15 +198,4 @@ def table_rows(vendor: str, section: str) -> list[Any]:
 
 @cache
 def _table(path: Path) -> dict[str, list[Any]]:
-    return _typed(load_yaml(path).plain()) if path.exists() else {}
-
-
-def _typed(value: Any) -> Any:
-    """The loader keeps every value as text. Give numbers and switches their types."""
-    if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    if isinstance(value, str) and re.fullmatch(r"[0-9]+", value):
-        return int(value)
-    return _WORDS.get(value, value)
+    return yaml.safe_load(path.read_bytes()) if path.exists() else {}
