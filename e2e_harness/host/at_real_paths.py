@@ -122,6 +122,9 @@ class RealPathsHost(SimulatedHost):
             needed = self._needed().items()  # which stay readable, as they would at boot
             self._sandbox.show({path: real for path, real in needed if path.startswith(emptied)})
 
+    def _kept_by_reboot(self) -> list[str]:
+        return [*super()._kept_by_reboot(), *self._needed()]
+
     def _filter_path_again(self) -> None:
         super()._filter_path_again()
         self._sandbox.show(paths_to_show(self._covered, paths=tuple(self._path.folders)))

@@ -140,6 +140,16 @@ def test_an_overlay_keeps_its_contents_below_a_folder_that_is_replaced(in_both_m
         assert Path(project, "file").read_text() == "old\n"
 
 
+def test_a_reboot_keeps_a_checkout_that_lies_in_memory(in_both_modes, monkeypatch):
+    def work(host):
+        host.reboot()
+        return printed(host, ["ls", project])
+
+    with TemporaryDirectory(dir="/dev/shm") as project:
+        monkeypatch.chdir(project)
+        assert in_both_modes("no-gpu", work) == ["status 0", "e2e-harness.yaml"]
+
+
 def test_an_overlay_can_be_written_through_a_link_that_the_machine_hides(in_both_modes):
     with TemporaryDirectory(dir="/var/tmp") as folder:
         Path(folder, "project").mkdir()
