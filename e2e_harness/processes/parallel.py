@@ -36,7 +36,7 @@ def in_parallel(work: Callable[[], object], copies: int = 1) -> Iterator[None]:
 
 def share_out(work: Callable[[str], object], items: Sequence[str]) -> None:
     """Do `work` for each item, in a fork on each core. If a fork fails, its item is left out."""
-    with open(os.memfd_create("turns"), "w+b", 0) as turns:
+    with open(linux.memory_file(), "w+b", 0) as turns:
         turns.write(b"".join(number.to_bytes(4) for number in range(len(items))))
         turns.seek(0)
 

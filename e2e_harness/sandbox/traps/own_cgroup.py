@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from e2e_harness.base import linux
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.paths import is_within
 from e2e_harness.machine.running import CgroupMount, identity_in
@@ -90,7 +91,7 @@ class OwnCgroup(Trap):
             text = told.get(name) or "".join(self._mount_lines(call, name))
         if not text:
             return False
-        with open(os.memfd_create(name), "r+b", buffering=0) as file:
+        with open(linux.memory_file(), "r+b", buffering=0) as file:
             os.pwrite(file.fileno(), os.fsencode(text), 0)
             close_on_exec = bool(open_flags(call)[0] & os.O_CLOEXEC)
             call.finish_with_file(file.fileno(), close_on_exec=close_on_exec)
