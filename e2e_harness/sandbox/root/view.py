@@ -11,13 +11,14 @@ from e2e_harness.machine.running import OWN_PROCESSES, ROOTS_FOLDERS, WRITABLE
 from e2e_harness.sandbox.orders import DiskOrders
 from e2e_harness.sandbox.root.disk import DiskLayers, as_roots
 from e2e_harness.sandbox.root.editor import MountEditor, is_a, nearest
-from e2e_harness.sandbox.root.layout import STORE, Overlay, with_content
+from e2e_harness.sandbox.root.layout import STORE, Overlay, needs_a_mount, with_content
 from e2e_harness.sandbox.root.mirror import bind_again
 from e2e_harness.sandbox.root.overlay import mount_changeable
+from e2e_harness.sandbox.root.stages import names_to_show
 
 
 class View(MountEditor):
-    """Changes what the scenario sees. The host's own root stays readable at the path `host`."""
+    """The `ChangeableRoot` of namespaces. The host's own root stays readable at the path `host`."""
 
     def __init__(self, host: str, failing_file: Callable[[str, int, str], str]) -> None:
         super().__init__()
@@ -26,7 +27,6 @@ class View(MountEditor):
         self._stored = 0
 
     def lay(self, entry: Entry, tree: str | None = None) -> None:
-        """Make one path as the entry says. An exclusive folder comes from `tree`, else empty."""
         cached = tree and self.host + tree
         if entry.path.rpartition("/")[0] in self._new_in_sys and _is_plain(entry):
             write_entry(with_content(entry, cached), entry.path)  # a driver brings thousands
@@ -44,7 +44,7 @@ class View(MountEditor):
             self._remove(path)
         elif entry.kind is Kind.DIR:
             self._lay_folder(entry, path, cached)
-        elif entry.kind is Kind.DEVICE or entry.read_fault:
+        elif needs_a_mount(entry):
             self.cover(path, self._special_file(entry, path))
         elif entry.kind is Kind.FILE and is_a(path, stat.S_ISREG) and not self._is_ours(path):
             linux.bind(cached + entry.path if cached else self._store(entry), path)
@@ -66,7 +66,6 @@ class View(MountEditor):
         self._writable.add(path)
 
     def add_writable(self, path: str, source: str, *, ours: bool) -> None:
-        """Let the scenario write the host's `source`. We change it ourselves only if `ours`."""
         path = linux.real_path(path)
         self.cover(path, self.host + source)
         linux.set_writable(path)
@@ -75,7 +74,6 @@ class View(MountEditor):
             self._writable.add(path)
 
     def add_overlay(self, overlay: Overlay) -> None:
-        """Let the scenario change the folder that it sees there, or else the host's hidden one."""
         path = linux.real_path(overlay.path)
         if self._in_overlay(path):
             return
@@ -109,21 +107,18 @@ class View(MountEditor):
             self._writable |= overlays
             self._roots |= overlays if orders.for_sudo else set()
         for entry in entries:  # what a plain file or folder cannot show
-            is_special = entry.read_fault or entry.kind is Kind.DEVICE or not entry.mode
+            is_special = needs_a_mount(entry) or not entry.mode
             if is_special and entry.kind is not Kind.ABSENT and entry.kind is not Kind.LINK:
                 self.lay(entry._replace(exclusive=False))
 
     def show(self, path: str, source: str) -> None:
-        """Let the host's `source` be read at `path`, if the simulation has hidden it."""
         path = linux.real_path(path)
         if not os.path.exists(self.host + source) or self._in_overlay(path):
             return
         if path in self._writable or path in self._opened:
-            # Covering /tmp itself would take the scenario's own away: show what it holds.
-            for child in list(os.scandir(self.host + source)):  # but no socket, link or device
-                plain = child.is_dir(follow_symlinks=False) or child.is_file(follow_symlinks=False)
-                if plain and not os.path.lexists(f"{path}/{child.name}"):
-                    self.show(f"{path}/{child.name}", f"{source}/{child.name}")
+            for name in names_to_show(self.host + source):
+                if not os.path.lexists(f"{path}/{name}"):
+                    self.show(f"{path}/{name}", f"{source}/{name}")
         elif not (os.path.exists(path) and os.path.samefile(path, self.host + source)):
             self.cover(path, self.host + source)
             self._sources[path] = None
@@ -172,7 +167,7 @@ class View(MountEditor):
         return path
 
     def _in_overlay(self, path: str) -> bool:
-        return bool(nearest(self._overlaid, path)) and os.path.exists(path)
+        return nearest(self._sources, path) in self._overlaid and os.path.exists(path)
 
     def _is_ours(self, path: str) -> bool:
         return os.path.dirname(path) in self._opened or self._in_writable(path)

@@ -3,7 +3,6 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable
 
 from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable, error
 
@@ -11,14 +10,15 @@ from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable, error
 class Changes:
     """The copies lie at their own paths below the real folder `store`."""
 
-    def __init__(
-        self, places: PlaceTable, store: str, overlays: Iterable[str], *, is_root: bool
-    ) -> None:
+    def __init__(self, places: PlaceTable, store: str, *, is_root: bool) -> None:
         self._is_root = is_root
         self._places = places
         self._store = store
-        self._overlays = tuple(f"{path}/" for path in overlays)
+        self._overlays: tuple[str, ...] = ()
         places.add_origin(store, "")
+
+    def add_overlay(self, path: str) -> None:
+        self._overlays += (f"{path}/",)
 
     def is_overlaid(self, place: Place) -> bool:
         """Whether it lies in an overlay, and has not been copied yet."""

@@ -4,13 +4,20 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from e2e_harness.base.folders import remove_tree
 from e2e_harness.machine.render.entries import Entry, Kind, write_entry
 from e2e_harness.machine.running import STATE
-from e2e_harness.sandbox.root.editor import nearest
-from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, STORE, Layout, with_content
+from e2e_harness.sandbox.root.layout import (
+    HOST_DEVICES,
+    OWN,
+    STORE,
+    Layout,
+    Overlay,
+    needs_a_mount,
+    with_content,
+)
+from e2e_harness.sandbox.root.stages import lay_stages, names_to_show, stages_of
 from e2e_harness.sandbox.syscalls.changes import Changes
 from e2e_harness.sandbox.syscalls.hosts_own import HostsOwnLog
 from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable
@@ -28,7 +35,7 @@ def mirror_in(folder: str) -> str:
 
 
 class TrappedRoot:
-    """Changes what the scenario sees, as `View` does in namespaces.
+    """The `ChangeableRoot` of syscalls mode.
 
     It keeps its files in the real `folder`, and tells `add_fault` of each whose reads must fail:
     the path, the real file and the fault.
@@ -47,9 +54,9 @@ class TrappedRoot:
         self._copies = 0
         for top in (layout.tree, layout.tree_for("/sys"), self._laid, self.mirror):
             self.places.add_origin(top, "")
+        self.changes = Changes(self.places, f"{folder}/changed", is_root=layout.uid == 0)
         self._lay_own_places(layout)
-        overlays = self._lay_the_rest(layout)
-        self.changes = Changes(self.places, f"{folder}/changed", overlays, is_root=layout.uid == 0)
+        lay_stages(self, layout, stages_of(layout))
         self._renew_mirror()
 
     @contextmanager
@@ -57,32 +64,38 @@ class TrappedRoot:
         yield
         self._renew_mirror()
 
+    def add_overlay(self, overlay: Overlay) -> None:
+        if not os.path.exists((place := self._with_folders(overlay.path, follow=True)).real):
+            self.show(overlay.path, overlay.path)
+        self.changes.add_overlay(place.path)
+
+    def add_writable(self, path: str, source: str, *, ours: bool) -> None:
+        path = self._with_folders(path, follow=True).path
+        self.places.mount(path, source, Access.OWN if ours else Access.SHARED)
+        if ours:
+            self.places.add_origin(source, path)
+
     def lay(self, entry: Entry, tree: str | None = None) -> None:
-        """Make one path as the entry says. Files come from `tree` if it is given."""
-        if entry.kind is Kind.ABSENT:
-            with suppress(OSError):  # so is its folder
-                self._remove(self.places.resolve(entry.path, follow=False))
-        elif entry.kind is Kind.DIR:
-            self._lay_folder(entry, tree)
-        else:
-            place = self._with_folders(entry.path)
-            is_plain = entry.kind is not Kind.DEVICE and not entry.read_fault
-            if tree and is_plain and place.access is not Access.OWN:
-                self.places.mount(place.path, tree + entry.path)
+        try:
+            if entry.kind is Kind.ABSENT:
+                with suppress(OSError):  # its folder is absent too
+                    self._remove(self.places.resolve(entry.path, follow=False))
+            elif entry.kind is Kind.DIR:
+                self._lay_folder(entry, tree)
             else:
-                self._write(with_content(entry, tree), self._make_room(place))
+                self._lay_file(entry, tree)
+        except PermissionError:
+            if not tree:  # at boot, it merely lies in a folder that the machine denies
+                raise
 
     def show(self, path: str, source: str) -> None:
-        """Let the host's `source` be read at `path`, if the simulation has hidden it."""
         if not os.path.exists(source):
             return
         place = self._with_folders(path, follow=True)
         if place.access is Access.OWN and self.places.is_mount(place.path):
-            # Covering /tmp itself would take the scenario's own away: show what it holds.
-            for child in list(os.scandir(source)):  # but no socket, link or device
-                plain = child.is_dir(follow_symlinks=False) or child.is_file(follow_symlinks=False)
-                if plain and not os.path.lexists(self.places.child(place, child.name).real):
-                    self.places.mount(f"{place.path}/{child.name}", child.path)
+            for name in names_to_show(source):
+                if not os.path.lexists(self.places.child(place, name).real):
+                    self.places.mount(f"{place.path}/{name}", f"{source}/{name}")
         elif place.real != source:
             self.places.mount(place.path, source)
 
@@ -96,7 +109,7 @@ class TrappedRoot:
         return place.path, place.real
 
     def locate(self, path: str) -> tuple[str, bool]:
-        """A real path with what the scenario sees at `path`, and that it is on the host."""
+        """A real path with what the scenario sees at `path`. As in `View`, True marks it real."""
         self.places.forget()  # the harness changes the scenario's folders without telling us
         try:
             place = self.places.resolve(path)
@@ -123,53 +136,19 @@ class TrappedRoot:
         for number, path in enumerate(_FRESH_FOLDERS):
             os.makedirs(real := f"{self._folder}/own{number}")
             with suppress(PermissionError):  # the machine denies all of /dev
-                self._add_own(path, real)
+                self.add_writable(path, real, ours=True)
             if path == "/run":
                 os.makedirs(f"{real}/user/{layout.uid}", 0o700)
                 places.mount(OWN, layout.tree + OWN)
         if layout.temporary:
-            self._add_own("/tmp", layout.temporary)
+            self.add_writable("/tmp", layout.temporary, ours=True)
 
-    def _lay_the_rest(self, layout: Layout) -> list[str]:
-        """Returns the paths of the overlays, without their links."""
-        tops = {overlay.path for overlay in layout.overlays}
-        overlays = []
-        # What lies in an overlay waits for it. Laid first, it would bring an empty folder there.
-        for top in ("", *sorted(tops)):
-            overlays += [self._reveal(top)] if top else []
-            self._lay_and_show(layout, partial(_lies_in, top, among=tops))
-        for path, source in layout.shared.items():
-            self.places.mount(self._with_folders(path, follow=True).path, source, Access.SHARED)
-        return overlays
-
-    def _lay_and_show(self, layout: Layout, due: Callable[[str], bool]) -> None:
-        # What lies inside a shown folder waits for it, or would be covered by it.
-        inside_shown = tuple(f"{path}/" for path in layout.shown)
-        self._lay_all(layout, lambda path: not path.startswith(inside_shown) and due(path))
-        for path, source in layout.shown.items():
-            if due(path):
-                self.show(path, source)
-        self._lay_all(layout, lambda path: path.startswith(inside_shown) and due(path))
-
-    def _lay_all(self, layout: Layout, due: Callable[[str], bool]) -> None:
-        for path, source in layout.writable.items():
-            if due(path):
-                self._add_own(path, source)
-        for entry in layout.grafts:
-            if entry.path not in (OWN, "/dev") and due(entry.path):
-                with suppress(PermissionError):  # it lies in a folder that the machine denies
-                    self.lay(entry, layout.tree_for(entry.path))
-
-    def _add_own(self, path: str, real: str) -> None:
-        path = self._with_folders(path, follow=True).path
-        self.places.mount(path, real, Access.OWN)
-        self.places.add_origin(real, path)
-
-    def _reveal(self, path: str) -> str:
-        """The path without its links, at which the host's folder is shown if no other is there."""
-        if not os.path.exists((place := self._with_folders(path, follow=True)).real):
-            self.show(path, path)
-        return place.path
+    def _lay_file(self, entry: Entry, tree: str | None) -> None:
+        place = self._with_folders(entry.path)
+        if tree and not needs_a_mount(entry) and place.access is not Access.OWN:
+            self.places.mount(place.path, tree + entry.path)
+        else:
+            self._write(with_content(entry, tree), self._make_room(place))
 
     def _lay_folder(self, entry: Entry, tree: str | None) -> None:
         place = self._with_folders(entry.path, follow=not entry.exclusive)
@@ -244,11 +223,6 @@ class TrappedRoot:
             with suppress(OSError):  # a link that leads nowhere is copied as one
                 place = self.places.resolve(place.path)
             os.symlink(place.real, f"{copy}/{name}")
-
-
-def _lies_in(top: str, path: str, among: set[str]) -> bool:
-    """Whether `top` is the deepest of those folders above `path`. An empty one means none is."""
-    return nearest(among, path.rpartition("/")[0]) == top
 
 
 def _write_sparse(real: str, size: int, mode: int) -> None:
