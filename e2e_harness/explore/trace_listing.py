@@ -22,6 +22,7 @@ _MACHINE_FOLDERS = (
     "/lib/modules/",
     "/usr/lib/modules/",
 )
+_PERL_MODULES = "/etc/perl/"  # Debian's Perl looks here first for each module
 _SHORTEST_RUN = 3
 _FOLDER_DEPTH = 3  # the paths that do not describe a machine are folded this far from the root
 _LABEL_WIDTH = 13
@@ -70,7 +71,8 @@ def _folders(used: Sequence[Used]) -> Iterator[str]:
     """Count the paths in each folder. Most are a runtime's modules and the locale's files."""
     folders: dict[tuple[str, ...], list[Used]] = {}
     for each in used:
-        folders.setdefault(tuple(each.name.split("/")[: _FOLDER_DEPTH + 1]), []).append(each)
+        name = _PERL_MODULES if _PERL_MODULES in each.name else each.name
+        folders.setdefault(tuple(name.split("/")[: _FOLDER_DEPTH + 1]), []).append(each)
     for inside in folders.values():
         if len(inside) < _SHORTEST_RUN:
             yield from map(_line, inside)
@@ -80,7 +82,7 @@ def _folders(used: Sequence[Used]) -> Iterator[str]:
 
 
 def _describes_machine(used: Used) -> bool:
-    is_in_folder = f"{used.name}/".startswith(_MACHINE_FOLDERS)
+    is_in_folder = f"{used.name}/".startswith(_MACHINE_FOLDERS) and _PERL_MODULES not in used.name
     return is_in_folder or is_host_gpu_software(used.name) or bool(used.note)
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -45,10 +45,21 @@ class RealPathsHost(SimulatedHost):
         """The scenario's own folders count as simulated, but not the host's paths shown in them."""
         if path.removeprefix("/dev/") in HOST_DEVICES:
             return False
-        if path in self._laid or self._is_in_tree(path):
+        if any(each in self._laid or self._is_in_tree(each) for each in self._spellings(path)):
             return True
         inside = [top for top in self._own_and_shown if f"{path}/".startswith(f"{top}/")]
         return bool(inside) and self._own_and_shown[max(inside, key=len)]
+
+    def _spellings(self, path: str) -> Iterator[str]:
+        """The machine's /lib/modules lies in /usr/lib on a host where /lib is a link to that."""
+        yield path
+        for link, target in self._links_in_root.items():
+            if path.startswith(f"{target}/"):
+                yield link + path.removeprefix(target)
+
+    @cached_property
+    def _links_in_root(self) -> dict[str, str]:
+        return {str(top): os.path.realpath(top) for top in Path("/").iterdir() if top.is_symlink()}
 
     def _is_in_tree(self, path: str) -> bool:
         """A folder such as /etc is still the host's, though the machine adds to it."""

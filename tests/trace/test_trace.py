@@ -28,6 +28,7 @@ PROGRAM = """
             open(path).read()
     os.stat("device", dir_fd=os.open(card, os.O_RDONLY))
     os.listdir("/dev/dri")
+    open("/lib/modules/6.8.0-45-generic/modules.dep").close()
     open("/tmp/made", "w").close()
     for path in ("/sys/class/drm/new", "/tmp/nowhere/new"):
         with contextlib.suppress(OSError):
@@ -55,6 +56,7 @@ EXPECTED = {
     ("path", "/sys/no\nsuch"): ("missing", ["read"], ""),
     ("path", "/proc/self/stat"): ("host", ["read"], ""),
     ("path", "/dev/dri"): ("simulated", ["list"], ""),
+    ("path", "/lib/modules/6.8.0-45-generic/modules.dep"): ("simulated", ["read"], ""),
     ("path", "/tmp/made"): ("simulated", ["write"], ""),
     ("path", "/sys/class/drm/new"): ("missing", ["write"], ""),
     ("path", "/tmp/nowhere/new"): ("missing", ["write"], ""),
@@ -102,6 +104,7 @@ def test_what_is_missing_comes_first_and_like_paths_share_a_line():
 
     used = [
         *(path(f"/usr/lib/python3/{name}.py", Origin.HOST) for name in ("os", "re", "a/b")),
+        *(path(f"/etc/perl/{name}.pm", Origin.HOST) for name in ("strict", "vars", "Cwd")),
         *(path(f"/sys/bus/pci/devices/0000:{bus}:00.0/class") for bus in ("0c", "1f", "22")),
         *(path(f"/dev/dri/card{number}") for number in (0, 1)),
         path("/sys/\x1b[2J\n", Origin.MISSING),
@@ -115,6 +118,7 @@ def test_what_is_missing_comes_first_and_like_paths_share_a_line():
         "  path         /dev/dri/card1 (read)",
         "THE HOST'S",
         "  path         3 paths in /usr/lib/python3",
+        "  path         3 paths in /etc/perl",
     ]
     assert sum("(read)" in line for line in listing(used, folded=False)) == len(used)
 
