@@ -22,7 +22,7 @@ from e2e_harness.base.errors import (
     TooMuchOutput,
 )
 from e2e_harness.behave_adapter import internals
-from e2e_harness.behave_adapter.features import locate, phrase_of, step_definitions
+from e2e_harness.behave_adapter.features import locate, nearest_step, step_definitions
 from e2e_harness.host.scenario_state import ScenarioState
 from e2e_harness.report import results
 from e2e_harness.report.results import Result, Status
@@ -243,11 +243,8 @@ def _placed(error: BadInput, feature: Feature, step: Step) -> BadInput:
 
 def _undefined(step: Step) -> str:
     """Name the nearest step, since a typo is likelier than a step that is yet to be written."""
-    import difflib
-
-    known = {phrase_of(each): kind for kind, each in step_definitions()}
     message = f"{step.location}: undefined step: {step.keyword} {step.name}"
-    for nearest in difflib.get_close_matches(step.name, known, n=1):
-        keyword = step.keyword if known[nearest] == "step" else known[nearest].title()
-        message += f"\nDid you mean: {keyword} {nearest}"
+    if nearest := nearest_step(step.name):
+        kind, phrase = nearest
+        message += f"\nDid you mean: {step.keyword if kind == 'step' else kind.title()} {phrase}"
     return f"{message}\n`e2e-harness steps` lists the harness's steps."

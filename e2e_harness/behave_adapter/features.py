@@ -22,6 +22,7 @@ from e2e_harness.behave_adapter.misreadings import ANY_TYPE, Proofreader
 from e2e_harness.inputs.text import read_text
 
 FILE_BYTES = 16 * 2**20
+_VALUE = re.compile(r"""([`"']).*?\1|\b(\d+|[A-Z]{3,})\b""")  # in a step, or its field in a phrase
 
 
 def read_features(locations: Iterable[FileLocation], language: str | None = None) -> list[Feature]:
@@ -87,6 +88,18 @@ def step_definitions() -> list[tuple[str, Matcher]]:
 def phrase_of(definition: Matcher) -> str:
     """A step as the reference spells it, with each field's name in capitals."""
     return re.sub(r"\{(\w+)[^}]*\}", lambda field: field[1].upper(), definition.pattern)
+
+
+def nearest_step(text: str) -> tuple[str, str] | None:
+    """The kind and phrase of the step most like `text`, whatever its values and their quotes."""
+    import difflib
+
+    phrases = [(kind, phrase_of(each)) for kind, each in step_definitions()]
+    known = {_VALUE.sub("_", phrase): (kind, phrase) for kind, phrase in phrases}
+    wanted = _VALUE.sub("_", text)
+    unquoted = [shape for shape in known if wanted.startswith(shape.removesuffix("_"))]
+    nearest = difflib.get_close_matches(wanted, known, n=1) or sorted(unquoted, key=len)
+    return known[nearest[-1]] if nearest else None
 
 
 def locate(feature: Feature, line: int, text: str = "") -> Location:

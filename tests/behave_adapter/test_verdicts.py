@@ -183,6 +183,23 @@ def test_a_failure_shows_its_evidence_and_a_typo_the_nearest_step(suite, behave)
     assert "Did you mean: Then the exit status should be STATUS" in failure
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ('I run "mycli detect --json --verbose"', "I run `COMMAND`"),
+        ("I run mycli detect --json --verbose", "I run `COMMAND`"),
+        ("the stdout should contain 'a rather long line of output'", 'should contain "TEXT"'),
+        ("the simulated machine mi300x-dpx-qpx", 'the simulated machine "'),
+        ("the exit code should be 0", "the exit status should be STATUS"),
+        ("my own step about something else entirely", None),
+    ],
+)
+def test_the_nearest_step_does_not_depend_on_values_or_quotes(suite, behave, written, meant):
+    suite({"features/a.feature": f"Feature: f\n Scenario: s\n  When {written}"})
+    suggested = re.search("Did you mean: .*", behave().stdout)
+    assert meant in suggested[0] if meant else not suggested
+
+
 def test_plain_behave_ends_a_command_at_the_time_limit_and_shows_its_output(suite, behave):
     feature = """
         Feature: Où
