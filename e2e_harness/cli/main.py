@@ -121,7 +121,9 @@ def _dispatch(argv: list[str], is_whole_process: bool) -> int:
         print(_overview(), file=sys.stderr)
         return ExitStatus.BAD_INPUT
     name, *rest = argv
-    if name in ("-h", "--help", "--version"):
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("help", "-h", "--help", "--version"):
         print(f"e2e-harness {__version__}" if name == "--version" else _overview())
         return ExitStatus.OK
     if name not in commands:
@@ -152,19 +154,31 @@ def _run(name: str, command: ModuleType, words: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.configure(parser)
+    if name in ("exec", "trace") and _lacks_a_machine(words):
+        parser.error(f"name a machine before --, as in: e2e-harness {name} w7900 -- COMMAND")
     # Only the first `--` is ours, but argparse would drop one from the user's command too.
     first = words.index("--") if "--" in words else len(words)
     args, strays = parser.parse_known_args(
         ["\0" if word == "--" and at > first else word for at, word in enumerate(words)]
     )
     if strays:
-        needs_dashes = "command" in args and "--" not in words
-        hint = "\nPut -- before the command." if needs_dashes else ""
+        hint = "\nPut -- before the command." if "command" in args and "--" not in words else ""
+        if "machine" in args and strays[0] in ("-m", "--machine"):
+            hint = f"\nWrite the machine without {strays[0]}."
         parser.error(f"unrecognized arguments: {' '.join(strays)}{hint}")
     for value in vars(args).values():
         if isinstance(value, list):
             value[:] = ["--" if word == "\0" else word for word in value]
     return int(command.run(args) or ExitStatus.OK)
+
+
+def _lacks_a_machine(words: list[str]) -> bool:
+    """Whether a program follows a leading `--`. argparse would take it for the machine."""
+    import shutil
+
+    if words[:1] != ["--"] or not words[1:] or words[1].endswith((".yaml", ".yml")):
+        return False
+    return bool(shutil.which(words[1]) or shutil.which(words[1], path=os.curdir))
 
 
 def _overview() -> str:

@@ -36,6 +36,9 @@ def test_exec_from_tmp_itself_sees_it_and_still_has_its_own(cli, tmp_path):
         (["no-gpu", "--", "no-such-program"], 127, "command not found"),
         (["no-gpu", "--", "lspci | grep VGA"], 127, "write sh -c"),
         (["no-gpu", "lspci", "-nn"], 2, "Put -- before the command"),
+        (["--", "ls", "/dev"], 2, "name a machine before --"),
+        (["--", "no-gpu", "false"], 1, ""),
+        (["-m", "no-gpu", "--", "ls"], 2, "Write the machine without -m"),
         (["no-gpu", "--", "/etc/passwd"], 126, "Permission denied"),
         (["no-gpu", "--", "sh", "-c", "kill -TERM $$"], 143, ""),
         (["mi300x-x9", "--", "true"], 2, 'Did you mean "mi300x-x'),
@@ -46,6 +49,12 @@ def test_exec_statuses(cli, arguments, status, message):
     run = cli("exec", *arguments)
     assert run.returncode == status
     assert message in run.stderr and "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize("command", [[], ["exec"]])
+def test_help_is_also_a_word(cli, command):
+    done = cli("help", *command)
+    assert (done.returncode, done.stdout) == (0, cli(*command, "--help").stdout)
 
 
 def test_a_misspelt_isolation_is_bad_input(cli):
