@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         raise BadInput(cause, "Name another folder.", where) from None
     print(*files, sep="\n")
     change = "" if args.folder.samefile(".") else f"cd {shlex.quote(str(args.folder))} && "
-    print(f"\nRun it: {change}behave")
+    print(f"\nRun it: {change}e2e-harness run")  # pipx and `uv tool` put no `behave` on PATH
 
 
 def _is_missing(path: Path, data: bytes) -> bool:

@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shutil
+import subprocess
 
 import jsonschema
 import pytest
@@ -19,6 +21,14 @@ def test_the_starter_suite_passes_and_can_fail(cli, behave, tmp_path):
     feature = folder / "features/gpus.feature"
     feature.write_bytes(feature.read_bytes().replace(b"count: 4", b"count: 3"))
     assert behave(cwd=folder).stdout.splitlines()[-1] == "e2e-harness: 1 failed, 3 passed"
+
+
+def test_the_command_that_init_suggests_needs_no_behave_on_path(cli, tmp_path):
+    (tmp_path / "e2e-harness").symlink_to(shutil.which("e2e-harness"))  # as pipx installs it
+    line = cli("init", "my suite").stdout.partition("Run it: ")[2]
+    env = os.environ | {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    done = subprocess.run(line, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert "4 passed" in done.stdout, done.stderr
 
 
 def test_init_joins_a_project_twice_over_but_overwrites_nothing(cli, tmp_path):
