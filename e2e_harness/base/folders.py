@@ -27,10 +27,11 @@ def temporary_folder() -> Path:
         return private_folder(Path(tempfile.gettempdir(), "e2e-harness"))
     base = os.environ.get("TMPDIR", "")
     usable = os.path.isdir(base) and os.access(base, os.W_OK)
-    return private_folder(Path(base if usable else "/tmp", f"e2e-harness-{USER_ID}"))
+    folder = Path(base if usable else "/tmp", f"e2e-harness-{USER_ID}")
+    return private_folder(folder, "Remove it, or set TMPDIR to a folder of your own.")
 
 
-def private_folder(path: Path) -> Path:
+def private_folder(path: Path, remedy: str = "Remove it.") -> Path:
     """Make the folder if need be, and refuse one that another user could have prepared."""
     if os.pathsep in str(path):
         raise HarnessError(f'{path} cannot be used: its "{os.pathsep}" would split it on PATH.')
@@ -40,7 +41,7 @@ def private_folder(path: Path) -> Path:
     except OSError as error:
         raise HarnessError(f"cannot make the folder {path}: {error.strerror}") from None
     if sys.platform != "win32" and (found.st_uid != USER_ID or stat.S_ISLNK(found.st_mode)):
-        raise HarnessError(f"{path} is a link, or belongs to another user. Remove it.")
+        raise HarnessError(f"{path} is a link, or belongs to another user. {remedy}")
     return Path(os.path.realpath(path))
 
 

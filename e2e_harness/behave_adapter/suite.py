@@ -120,7 +120,10 @@ def _behaves_refusals() -> Iterator[None]:
         remedy = "Put a backslash before a character that stands for itself."
         raise BadInput(f"the name is not a regular expression: {error}", remedy) from None
     except exception.ConfigError as error:
-        remedy = "Name the features' folder, or start a suite with `e2e-harness init .`"
+        remedy = (
+            "A feature file must lie in a suite's features/ folder, which also holds steps/.\n"
+            "Move it there, name that folder, or start a suite with `e2e-harness init .`"
+        )
         raise BadInput(str(error), remedy) from None
     except (OSError, exception.InvalidFilenameError) as error:
         remedy = "Name a folder, FILE.feature or FILE.feature:LINE."

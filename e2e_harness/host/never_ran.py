@@ -179,6 +179,7 @@ def _where_it_is(host: Surroundings, launch: Launch, name: str) -> str | None:
         return (
             f"It is in {root}, but the command started in {launch.cwd}. "
             f'List it under `programs` in e2e-harness.yaml, or first say: I cd to "{root}"'
+            "\nIn Python, pass that folder as `cwd`."
         )
     return None if "/" in name else f"The current directory is not on PATH. Write ./{name}"
 

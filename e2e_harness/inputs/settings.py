@@ -56,9 +56,17 @@ class Program(NamedTuple):
 
     def check(self) -> None:
         """Refuse a program that is not there, so that nothing else on PATH is tested instead."""
-        if not (os.path.isfile(self.argv[0]) and os.access(self.argv[0], os.X_OK)):
-            cause = f"{self.argv[0]} is not an executable file"
-            raise self.written.error(cause, "Build the program first, or correct the path.")
+        path = self.argv[0]
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return
+        remedy = "Build the program first, or correct the path."
+        if os.path.isfile(path):
+            remedy = "Run `chmod +x` on it. A script also needs a first line that starts with #!."
+        elif " " in self.written.text():
+            remedy += " It is one file's path, and cannot have arguments or an interpreter."
+        elif "/" not in self.written.text():
+            remedy += " A program that is already on PATH needs no entry here."
+        raise self.written.error(f"{path} is not an executable file", remedy)
 
 
 class SubjectSetting(NamedTuple):

@@ -13,7 +13,7 @@ import e2e_harness
 import e2e_harness.fake_tools
 from e2e_harness import HarnessError
 from e2e_harness.base import cache, memory_cache
-from e2e_harness.base.folders import remove_tree
+from e2e_harness.base.folders import remove_tree, temporary_folder
 from e2e_harness.host import image
 from e2e_harness.host.image import image_for
 from e2e_harness.inputs.settings import HostRoot, Settings
@@ -261,6 +261,13 @@ def test_a_folder_that_another_user_prepared_is_refused(own_cache, tmp_path, mon
     monkeypatch.setenv("E2E_CACHE_DIR", str(tmp_path))
     with pytest.raises(HarnessError, match="belongs to another user"):
         cache.cache_folder()
+
+
+def test_a_temporary_folder_that_is_taken_has_a_way_round(tmp_path, monkeypatch):
+    (tmp_path / f"e2e-harness-{os.getuid()}").symlink_to(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with pytest.raises(HarnessError, match="set TMPDIR"):
+        temporary_folder()
 
 
 def test_an_edited_description_or_parent_is_never_served_stale(cli, tmp_path):

@@ -137,6 +137,16 @@ def test_a_subject_under_tmp_runs_with_the_files_beside_it(tmp_path_factory, hos
     assert host.run([elsewhere / "mycli"]).stdout == "beside"
 
 
+@pytest.mark.parametrize(
+    ("written", "remedy"),
+    [("./x.py", "chmod"), ("python x.py", "cannot have arguments"), ("ls", "already on PATH")],
+)
+def test_a_program_that_cannot_run_gets_the_remedy_that_fits(suite, written, remedy):
+    suite({"e2e-harness.yaml": f"programs: {{mine: {written}}}", "x.py": "print()"})
+    with simulate("no-gpu") as host, pytest.raises(BadInput, match=remedy):
+        host.run("mine")
+
+
 def test_a_subject_beats_a_stand_in_of_its_name_and_must_exist(suite):
     suite(
         {
