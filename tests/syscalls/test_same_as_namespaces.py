@@ -59,6 +59,14 @@ def test_a_real_program_prints_the_same(in_both_modes, need_program, machine, ar
     assert sign in "\n".join(in_both_modes(machine, lambda host: printed(host, argv)))
 
 
+def test_a_walk_finds_the_machines_files_behind_a_link_of_the_hosts(in_both_modes):
+    """/lib is a link to /usr/lib on most hosts."""
+    line = "find /lib/modules -name 'amdgpu.ko*'; cd /lib/modules && /bin/pwd -P && ls * ../modules"
+    lines = in_both_modes("w7900", lambda host: printed(host, ["sh", "-c", line]))
+    assert lines[0] == "status 0"
+    assert "amdgpu.ko" in lines[1]
+
+
 def test_the_machine_and_the_host_are_read_only(in_both_modes):
     argv = [sys.executable, FILE_CALLS, "reading"]
     lines = in_both_modes("w7900", lambda host: printed(host, argv))
@@ -150,16 +158,17 @@ def test_a_reboot_keeps_a_checkout_that_lies_in_memory(in_both_modes, monkeypatc
         assert in_both_modes("no-gpu", work) == ["status 0", "e2e-harness.yaml"]
 
 
-def test_an_overlay_can_be_written_through_a_link_that_the_machine_hides(in_both_modes):
+@pytest.mark.parametrize("setting", ["overlay", "writable"])
+def test_a_folder_can_be_written_through_a_link_that_the_machine_hides(in_both_modes, setting):
     with TemporaryDirectory(dir="/var/tmp") as folder:
         Path(folder, "project").mkdir()
         Path(folder, "link").symlink_to("project")
 
         def work(host):
-            return printed(host, ["sh", "-c", "touch link/new; ls project"], cwd=folder)
+            return printed(host, ["sh", "-c", "cd link && touch new && ls"], cwd=folder)
 
-        assert in_both_modes("no-gpu", work, f"overlay: {folder}/link") == ["status 0", "new"]
-        assert not Path(folder, "project/new").exists()
+        assert in_both_modes("no-gpu", work, f"{setting}: {folder}/link") == ["status 0", "new"]
+        assert Path(folder, "project/new").exists() == (setting == "writable")
 
 
 def digest(top):

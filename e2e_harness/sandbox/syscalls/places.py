@@ -117,14 +117,14 @@ class PlaceTable:
     def add_origin(self, real: str, path: str) -> None:
         """Say that what lies in the folder `real` is known in the scenario below `path`."""
         self._origins[real] = path
-        self._real_folders = tuple(self._origins)
+        self._real_folders = tuple(sorted(self._origins, key=len, reverse=True))
 
     def inside(self, real: str) -> str:
         """The scenario's path for a real one, such as that of an open file."""
         if real.startswith(self._real_folders):
-            for folder, path in self._origins.items():
+            for folder in self._real_folders:  # the deepest first
                 if is_within(real, folder):
-                    return path + real[len(folder) :] or "/"
+                    return self._origins[folder] + real[len(folder) :] or "/"
         return real
 
     def at(self, path: str) -> Place:

@@ -72,7 +72,7 @@ class TrappedRoot:
     def add_writable(self, path: str, source: str, *, ours: bool) -> None:
         path = self._with_folders(path, follow=True).path
         self.places.mount(path, source, Access.OWN if ours else Access.SHARED)
-        if ours:
+        if path != source:
             self.places.add_origin(source, path)
 
     def lay(self, entry: Entry, tree: str | None = None) -> None:
@@ -155,6 +155,8 @@ class TrappedRoot:
         is_own = place.access is Access.OWN
         if entry.exclusive and tree and not (is_own and self.places.is_mount(place.path)):
             self.places.mount(place.path, tree + entry.path)
+            if place.path != entry.path:  # the host has a link on the way, as /lib often is
+                self.places.add_origin(tree + entry.path, place.path)
             return
         real = place.real
         is_emptied = (entry.exclusive and not tree) or not (is_own or entry.mode)
