@@ -12,6 +12,7 @@ from behave.runner import Context
 
 from e2e_harness.base.errors import quoted
 from e2e_harness.host.spool import Spool
+from e2e_harness.report.text import plural
 from e2e_harness.steps import checks
 from e2e_harness.steps.checks import expect, finished, last_command, something
 from e2e_harness.steps.declare import then
@@ -88,9 +89,8 @@ def has_lines(context: Context, stream: str, count: int, pattern: str) -> None:
     """
     compiled = pattern_of(context.host, pattern, absent=count == 0)
     found = sum(spool.count_lines(compiled) for spool in _final(context, stream))
-    expect(
-        found == count, f"expected {count} lines matching /{pattern}/ in the {stream}, got {found}"
-    )
+    wanted = f"{plural(count, 'line')} matching /{pattern}/"
+    expect(found == count, f"expected {wanted} in the {stream}, got {found}")
 
 
 @then('the {stream:Stream} should have a line matching "{pattern:Text}" for each GPU')

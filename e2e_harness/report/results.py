@@ -98,11 +98,12 @@ class Result(Heading):
     def evidence(self, limit: int | None = None) -> str:
         """The steps, reason, output, tool calls and rerun line, each cut to `limit` characters."""
         width = max((len(step.status) for step in self.steps), default=0)
+        calls_are_told = "".join(f"\n    {call}" for call in self.calls) in self.reason
         sections = [
             ("", "\n".join(f"{step.status:<{width}}  {step.text}" for step in self.steps)),
             ("", self.reason),
             ("Output:\n", "" if self.output.strip() in self.reason else self.output),
-            ("Tool calls:\n", "\n".join(self.calls)),
+            ("Tool calls:\n", "" if calls_are_told else "\n".join(self.calls)),
             ("Run it again:\n", self.rerun),
         ]
         return "\n\n".join(

@@ -141,7 +141,8 @@ def _shard(contents: Contents, stub: Stub) -> str:
 
 def _place(contents: Contents, column: int, result: Result) -> str:
     lane = contents.columns[column].platform.title if len(contents.columns) > 1 else None
-    return " on ".join(part for part in (result.location, result.machine, lane) if part)
+    machine = result.machine and f"the machine {result.machine}"
+    return " on ".join(part for part in (result.location, machine, lane) if part)
 
 
 def _table(

@@ -200,6 +200,15 @@ def test_the_nearest_step_does_not_depend_on_values_or_quotes(suite, behave, wri
     assert meant in suggested[0] if meant else not suggested
 
 
+def test_a_failure_lists_its_few_tool_calls_once(suite, cli):
+    steps = 'Given the simulated machine "w7900"\nWhen I run `sh -c "lspci -n; lspci -nn"`\n'
+    check = 'Then the stdout should have 1 line matching "absent"'
+    suite({"features/a.feature": f"Feature: f\nScenario: s\n{steps}{check}"})
+    printed = cli("run").stdout
+    assert "expected 1 line matching" in printed
+    assert len(re.findall(r"\| +lspci -nn$", printed, re.M)) == 1
+
+
 def test_plain_behave_ends_a_command_at_the_time_limit_and_shows_its_output(suite, behave):
     feature = """
         Feature: Où
