@@ -165,7 +165,7 @@ def _without_our_frames(item: pytest.Item, failure: pytest.ExceptionInfo[BaseExc
 
 
 def _add_evidence(report: Any, item: pytest.Item, host: Host) -> None:
-    from e2e_harness.host.scenario_state import evidence_of
+    from e2e_harness.host.evidence import evidence_of
 
     file = os.path.relpath(item.path, item.config.invocation_params.dir)
     again = shlex.join(["pytest", f"{file}::{item.nodeid.partition('::')[2]}"])

@@ -51,13 +51,13 @@ def call(function: str, *arguments: int | bytes | None, doing: str = "") -> int:
     widened = [ctypes.c_long(a) if isinstance(a, int) else a for a in arguments]
     result: int = getattr(_libc, function)(*widened)
     if result == -1:
-        raise _last_error(doing or function)
+        raise error(ctypes.get_errno(), doing or function)
     return result
 
 
-def _last_error(doing: str) -> OSError:
-    number = ctypes.get_errno()
-    return OSError(number, os.strerror(number), doing)
+def error(number: int, about: str | None = None) -> OSError:
+    """The exception that `os` would raise for this errno. `about` becomes its file name."""
+    return OSError(number, os.strerror(number), about)
 
 
 def prctl(option: int, value: int) -> None:
@@ -115,7 +115,7 @@ def map_ids(users: str, groups: str, proc: str = "/proc") -> None:
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     paths = os.fsencode(source), os.fsencode(target)
     if _libc.mount(*paths, kind.encode(), ctypes.c_long(flags), options.encode()):
-        raise _last_error(f"mount on {target}")
+        raise error(ctypes.get_errno(), f"mount on {target}")
 
 
 def mount_tmpfs(target: str, mode: str = "755") -> None:

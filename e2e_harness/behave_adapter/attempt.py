@@ -1,16 +1,13 @@
 """One run of one scenario: set up its state, let behave run it, end its machine, and judge it."""
 
 import inspect
-import os
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import closing
 
-import behave
 from behave.formatter.base import Formatter
 from behave.matchers import Match, StepParseError
-from behave.model import Feature, Scenario, Step
+from behave.model import Scenario, Step
 from behave.model_type import Status as Behave
 from behave.runner import Context, ModelRunner
 
@@ -22,7 +19,14 @@ from e2e_harness.base.errors import (
     TooMuchOutput,
 )
 from e2e_harness.behave_adapter import internals
-from e2e_harness.behave_adapter.features import locate, nearest_step, step_definitions
+from e2e_harness.behave_adapter.features import step_definitions
+from e2e_harness.behave_adapter.step_errors import (
+    HAS_A_YIELD,
+    bad_argument,
+    explain,
+    placed,
+    undefined_step,
+)
 from e2e_harness.host.scenario_state import ScenarioState
 from e2e_harness.report import results
 from e2e_harness.report.results import Result, Status
@@ -30,8 +34,6 @@ from e2e_harness.sandbox.launch import CannotStart
 from e2e_harness.scenario.case import Case
 from e2e_harness.scenario.time_limit import TimeLimit
 from e2e_harness.scenario.verdict import Mishap, ScenarioFacts, Verdict, judge
-
-_MACHINERY = (os.path.dirname(behave.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
 
 
 class Attempt(Formatter):  # type: ignore[misc]
@@ -103,7 +105,7 @@ class Attempt(Formatter):  # type: ignore[misc]
     def result(self, step: Step) -> None:
         """Rewrite a broken step's message, before any formatter prints it."""
         if step.status is Behave.undefined:
-            step.error_message = _undefined(step)
+            step.error_message = undefined_step(step)
         elif step.status.has_failed() and step.exception:
             error = step.exception = self._real_cause(step)
             if step.status is Behave.failed and not isinstance(error, AssertionError):
@@ -121,12 +123,10 @@ class Attempt(Formatter):  # type: ignore[misc]
         if isinstance(error, AssertionError) and " SUB-STEP: " in str(error):
             undefined = "UNDEFINED SUB-STEP: " in str(error)
             error = self._inner or (HarnessError(str(error)) if undefined else error)
-        if isinstance(error, StepParseError):  # a type converter refused an argument
-            cause = error.__cause__
-            remedy = "Correct the step's argument."
-            error = cause if isinstance(cause, BadInput) else BadInput(str(error), remedy)
+        if isinstance(error, StepParseError):
+            error = bad_argument(error)
         if isinstance(error, BadInput):
-            return _placed(error, self._scenario.feature, step)
+            return placed(error, self._scenario.feature, step)
         return error
 
     def _rehearse_the_rest(self) -> Mishap | None:
@@ -142,7 +142,7 @@ class Attempt(Formatter):  # type: ignore[misc]
         step, error = found
         if not isinstance(error, BadInput):
             return Mishap(Status.ERROR, f"{step.location}: {error}", error, printed=False)
-        error = _placed(error, scenario.feature, step)
+        error = placed(error, scenario.feature, step)
         return Mishap(Status.ERROR, str(error), error, printed=False)
 
     def _close(self) -> Verdict | None:
@@ -195,7 +195,7 @@ class Attempt(Formatter):  # type: ignore[misc]
 def _run_to_its_end(run: Callable[[Context], object], function: object, context: Context) -> None:
     """Refuse a step that yields, calls `sys.exit` or returns False, which behave would pass."""
     if inspect.isgeneratorfunction(function):
-        raise HarnessError("the step has a `yield`, so none of it runs. Use context.add_cleanup.")
+        raise HarnessError(HAS_A_YIELD)
     try:
         returned = run(context)
     except SystemExit as leaving:
@@ -216,35 +216,3 @@ def _mishap(of: Scenario | Step, status: Status, otherwise: str) -> Mishap:
 
 def _record(step: Step) -> results.Step:
     return results.Step(f"{step.keyword} {step.name}", step.status.name, step.duration)
-
-
-def explain(error: BaseException) -> str:
-    """Write an error's message, with a traceback only if nobody raised it on purpose."""
-    if isinstance(error, HarnessError) or (isinstance(error, AssertionError) and str(error)):
-        return str(error)
-    if isinstance(error, KeyboardInterrupt):
-        return "interrupted by Ctrl-C"
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not os.path.abspath(frame.filename).startswith(_MACHINERY)]
-    if isinstance(error, AssertionError) and own:
-        return f"{own[-1].line} ({own[-1].filename}:{own[-1].lineno})"
-    headline = "".join(traceback.format_exception_only(error)).strip()
-    return "\n".join([headline, *(line.rstrip() for line in traceback.format_list(own))])
-
-
-def _placed(error: BadInput, feature: Feature, step: Step) -> BadInput:
-    """The error, pointing at the step unless it already points at a line."""
-    file, line = error.where[:2] if error.where else ("", 0)
-    if file and line:
-        return error
-    cause = f"{file}: {error.cause}" if file else error.cause
-    return BadInput(cause, error.remedy, locate(feature, step.line, step.name))
-
-
-def _undefined(step: Step) -> str:
-    """Name the nearest step, since a typo is likelier than a step that is yet to be written."""
-    message = f"{step.location}: undefined step: {step.keyword} {step.name}"
-    if nearest := nearest_step(step.name):
-        kind, phrase = nearest
-        message += f"\nDid you mean: {step.keyword if kind == 'step' else kind.title()} {phrase}"
-    return f"{message}\n`e2e-harness steps` lists the harness's steps."

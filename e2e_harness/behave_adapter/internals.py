@@ -59,7 +59,7 @@ def wrap_step(match: Match, wrapper: Callable[..., None]) -> None:
 
 
 def _call_step(match: Match, context: Context) -> object:
-    """`Match.run`, but for giving back what the step returns."""
+    """Do what `Match.run` does, and also return the step's result."""
     returned = []
     twin = copy(match)
     twin.func = lambda *args, **named: returned.append(match.func(*args, **named))

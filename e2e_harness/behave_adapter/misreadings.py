@@ -186,9 +186,9 @@ def _words_of(step: Step) -> str:
 def _is_text(name: str, outline: ScenarioOutline) -> bool:
     """Whether `<name>` can be taken for text, such as `<html>`, and not for a lost column.
 
-    No column may have a like name. It is then text if only checks that fail without it hold it.
-    If every column is used, it is enough that it is markup, or that a doc string or one such
-    check holds it.
+    A name that resembles a column's is never text. Otherwise it is text if it appears only in
+    checks that require it, since those would fail on a lost column. If every column is used, it
+    is enough that it is markup, or that it appears in a doc string or in one such check.
     """
     columns = {heading for each in outline.examples for heading in each.table.headings}
     if _is_near(name, columns):

@@ -17,11 +17,13 @@ from behave.model import Scenario, Step
 from behave.step_registry import StepRegistry
 
 from e2e_harness.base.errors import BadInput, HarnessError, NothingToCheck
+from e2e_harness.behave_adapter.step_errors import HAS_A_YIELD, bad_argument
 from e2e_harness.fake_tools.registry import HIDDEN_TOOLS
 from e2e_harness.host import never_ran
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
-from e2e_harness.host.scenario_state import Originals, ScenarioState
+from e2e_harness.host.originals import Originals
+from e2e_harness.host.scenario_state import ScenarioState
 from e2e_harness.sandbox.launch import CannotStart, Launch
 
 _HARMLESS = {
@@ -36,7 +38,7 @@ class _NeedsARealRun(Exception):
 
 
 class _Ended:
-    """A process that never was."""
+    """Stands for a process that has ended with status 0."""
 
     def wait(self, timeout: float | None) -> int:
         return 0
@@ -92,7 +94,7 @@ class _RehearsalHost:
         return self._history[-1]
 
     def _may_gain_programs(self) -> bool:
-        """Whether a command could have put a program on PATH, had all gone well."""
+        """Whether an earlier command, if it had worked, could have added a program to PATH."""
         host, settings = self._host, self._host.settings
         writable = settings.scratch or settings.overlay or settings.writable
         on_path = host.env.get("PATH", "").split(os.pathsep)
@@ -117,12 +119,9 @@ def first_senseless(
         if not (match := registry.find_match(step)):
             continue  # behave reports an undefined step itself
         if refusal := getattr(match, "stored_error", None):
-            remedy = "Correct the step's argument."
-            return step, refusal if isinstance(refusal, BadInput) else BadInput(
-                str(refusal), remedy
-            )
+            return step, bad_argument(refusal)
         if inspect.isgeneratorfunction(match.func):
-            return step, HarnessError("the step has a `yield`, so none of it would run.")
+            return step, HarnessError(HAS_A_YIELD)
         if host is None:
             continue
         if not hasattr(match.func, "checks_nothing"):

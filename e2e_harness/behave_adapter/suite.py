@@ -12,12 +12,12 @@ from behave.runner import Context, Runner
 from behave.runner_util import collect_feature_locations
 
 from e2e_harness.base.errors import BadInput
-from e2e_harness.behave_adapter import attempt
 from e2e_harness.behave_adapter.features import read_features
 from e2e_harness.behave_adapter.internals import behaves_run_model, containers, siblings_hidden
 from e2e_harness.behave_adapter.listener import Listener
 from e2e_harness.behave_adapter.plain import install
 from e2e_harness.behave_adapter.plan import Plan
+from e2e_harness.behave_adapter.step_errors import explain
 from e2e_harness.behave_adapter.switched_off import refuse_misspelt_hooks
 from e2e_harness.report.results import Result, Status
 from e2e_harness.scenario.case import Case
@@ -68,7 +68,7 @@ class Suite:
             try:
                 hook(context)
             except Exception as error:
-                self._troubles.append(f"HOOK-ERROR in {name}: {attempt.explain(error)}")
+                self._troubles.append(f"HOOK-ERROR in {name}: {explain(error)}")
                 raise
 
         return run
@@ -137,5 +137,5 @@ def _load_code(runner: Runner) -> None:
     except BadInput:
         raise
     except (Exception, SystemExit) as error:
-        cause = f"cannot load the suite's hooks and steps: {attempt.explain(error)}"
+        cause = f"cannot load the suite's hooks and steps: {explain(error)}"
         raise BadInput(cause) from None

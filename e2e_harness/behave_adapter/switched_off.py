@@ -12,9 +12,9 @@ from behave.configuration import Configuration
 from e2e_harness.base.errors import BadInput, Location
 from e2e_harness.inputs.misspellings import is_slip, meant, misnamed, refuse_misnamed
 from e2e_harness.inputs.settings import FILE_NAME, refuse_misnamed_settings
+from e2e_harness.inputs.text import read_text
 
 _FEATURE = ".feature"
-_SEARCHED_BYTES = 2**16
 _HOOKS = [
     f"{when}_{what}"
     for when in ("before", "after")
@@ -97,7 +97,7 @@ def _holds_suites_files(folder: Path, names: Collection[str], steps: str) -> boo
 
 
 def _refuse_misnamed_feature(file: Path) -> None:
-    """A suffix such as `.feature.off` is how people put a file aside, so that one is let be."""
+    """A suffix such as `.feature.off` is how people put a file aside, so it is allowed."""
     named = Path(file.name.removesuffix(".txt"))
     if file.name.endswith((_FEATURE, "~")) or not named.suffix.lower().startswith(".f"):
         return
@@ -107,7 +107,7 @@ def _refuse_misnamed_feature(file: Path) -> None:
 
 def _may_be_gherkin(file: Path) -> bool:
     """Whether it is empty or has a heading, which a data file such as cpu.features has not."""
-    with suppress(OSError), file.open("rb") as opened:
-        start = opened.read(_SEARCHED_BYTES).replace(b"\0", b"")  # UTF-16 too
-        return not start or bool(re.search(rb"(?i)(feature|scenario|language) ?:", start))
+    with suppress(BadInput):
+        text = read_text(file)
+        return not text or bool(re.search(r"(?i)(feature|scenario|language) ?:", text))
     return False

@@ -21,13 +21,13 @@ from e2e_harness.machine.running import STATE
 from e2e_harness.machine.vendor import driver_libraries
 from e2e_harness.sandbox.launch import Launch
 from e2e_harness.sandbox.orders import Watched
+from e2e_harness.sandbox.root.grafts import on_this_host
 from e2e_harness.sandbox.root.layout import (
     HOST_DEVICES,
     OWN,
     Layout,
     Overlay,
     is_host_gpu_software,
-    on_this_host,
     without_per_process,
 )
 from e2e_harness.sandbox.root.readable import paths_to_show
@@ -68,7 +68,7 @@ class RealPathsHost(SimulatedHost):
 
     @cached_property
     def _own_and_shown(self) -> dict[str, bool]:
-        """Folders, each with whether it is the simulation's."""
+        """Map each folder to True if it is the simulation's, and False if it is the host's."""
         exclusive = (entry.path for entry in self._facts.grafts if entry.exclusive)
         own = (*exclusive, *self._covered, "/tmp", "/var/tmp", "/run")
         hosts = map(str, (*self._needed(), *self.settings.writable, *self.settings.overlay))

@@ -41,7 +41,7 @@ class Gap(NamedTuple):
 
 
 def gaps_among(events: Iterable[Event], allowed: Sequence[str]) -> list[Gap]:
-    """Each gap once, oldest first. `allowed` holds globs."""
+    """List each gap once, oldest first. `allowed` holds the globs of `allow_gaps`."""
     found = {}
     for event in events:
         if not event.answered and (event.kind in _CAUSES or event.kind == DRIVER_CALL):

@@ -23,7 +23,7 @@ from e2e_harness.inputs.located import Node, parse_yaml
 from e2e_harness.inputs.text import decode, read_bytes
 from e2e_harness.machine import running
 from e2e_harness.machine.render.entries import Entry, unpack
-from e2e_harness.sandbox.root import layout
+from e2e_harness.sandbox.root.grafts import difference
 
 if TYPE_CHECKING:
     from e2e_harness.machine.model import Machine
@@ -165,7 +165,7 @@ def remembered_yaml(path: Path) -> Node:
 
 def change_between(old: "Machine", new: "Machine") -> tuple[list[Entry], Facts]:
     def work_out() -> tuple[list[Entry], Facts]:
-        return layout.difference(entries_of(old), entries_of(new)), facts_of(new, [])
+        return difference(entries_of(old), entries_of(new)), facts_of(new, [])
 
     entries, facts = cache.remembered(cache.key_of("change", _key(old), _key(new)), work_out)
     return entries, facts

@@ -14,6 +14,7 @@ from e2e_harness.machine import running
 from e2e_harness.machine.render.entries import Entry, Kind, pack, write_tree
 from e2e_harness.machine.vendor import vendors
 from e2e_harness.sandbox.root import layout
+from e2e_harness.sandbox.root.grafts import grafts_of
 from e2e_harness.sandbox.root.procfs import linked_proc_for
 from e2e_harness.sandbox.root.readable import filtered_path
 
@@ -66,7 +67,7 @@ def _write_the_rest(
 ) -> Facts:
     wanted = [e for e in rendered if not e.path.startswith("/sys/") or layout.needs_a_mount(e)]
     entries = _with_tools(machine, wanted)
-    cache.store_value(folder / FACTS, facts := facts_of(machine, layout.grafts_of(entries)))
+    cache.store_value(folder / FACTS, facts := facts_of(machine, grafts_of(entries)))
     entries = [entry for entry in entries if not layout.in_sysfs(entry.path)]
     write_tree(entries, folder / TREE, files.write)
     (folder / ENTRIES).write_bytes(pack(entries))

@@ -6,7 +6,8 @@ from e2e_harness.host.image import disk_of
 from e2e_harness.machine.running import LIBRARY_SOCKET, STATE
 from e2e_harness.sandbox.isolation import NAMESPACES
 from e2e_harness.sandbox.orders import DiskOrders, Watched
-from e2e_harness.sandbox.root.layout import Layout, on_this_host
+from e2e_harness.sandbox.root.grafts import on_this_host
+from e2e_harness.sandbox.root.layout import Layout
 from e2e_harness.sandbox.root.procfs import linked_proc_for
 from e2e_harness.sandbox.supervisor.client import Supervised
 

@@ -9,11 +9,10 @@ from e2e_harness.base.errors import BadInput
 from e2e_harness.base.paths import is_within
 from e2e_harness.inputs.settings import Settings
 from e2e_harness.machine.render.entries import Entry, Kind
-from e2e_harness.sandbox.root.layout import OWN, Overlay, kernel_version
+from e2e_harness.sandbox.root.layout import OWN, SHARED_MEMORY, Overlay, kernel_version
 
 _KERNELS = ("/dev", "/proc", "/sys")
-_SHARED_MEMORY = "/dev/shm"  # which holds ordinary files, though it lies in /dev
-_FRESH = ("/tmp", "/var/tmp", _SHARED_MEMORY, "/run/user")
+_FRESH = ("/tmp", "/var/tmp", SHARED_MEMORY, "/run/user")
 _FIRST_KERNEL_WITH_XATTRS_IN_MEMORY = (6, 6)  # an overlay needs them to replace a folder
 
 
@@ -88,7 +87,7 @@ def notes_on_writable(settings: Settings, grafts: Sequence[Entry]) -> Iterator[s
 
 
 def _check_overlay(path: str, tree: str, home: str, scenarios_folder: str) -> None:
-    if any(is_within(path, top) for top in _KERNELS) and not is_within(path, _SHARED_MEMORY):
+    if any(is_within(path, top) for top in _KERNELS) and not is_within(path, SHARED_MEMORY):
         cause = "its files belong to the kernel"
         remedy = "Describe its files under the machine's `files`."
     elif not (os.path.isdir(path) or os.path.isdir(tree + path)):

@@ -16,7 +16,7 @@ _WRITE_TO_THE_CHECKOUT = ("cargo", "cmake", "make", "mvn", "ninja", "npm", "tox"
 
 
 def lacks_a_place_to_build(argv: Sequence[str], settings: Settings) -> bool:
-    """Whether it is a build with nowhere to write. This serves where we cannot read its output."""
+    """Whether it is a build with nowhere to write. Used when we cannot read its output."""
     may_write = settings.overlay or settings.writable or settings.scratch
     return not may_write and os.path.basename(argv[0]) in _WRITE_TO_THE_CHECKOUT
 

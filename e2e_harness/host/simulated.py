@@ -1,4 +1,4 @@
-"""What both isolation modes share: the image, its stand-ins on PATH, and changes to it."""
+"""What all isolation modes share: the image, its stand-ins on PATH, and changes to it."""
 
 from __future__ import annotations
 
@@ -133,7 +133,7 @@ class SimulatedHost(Host):
             return reply_to(request, seen, self.state, has_root=self._has_disk)
 
     def _actions(self) -> dict[str, Callable[..., object]]:
-        """What stand-ins may have done."""
+        """The changes that a stand-in may ask for, by name."""
         return {
             "change": self._change_for_tool,
             "reboot": self._reboot_soon,
@@ -186,7 +186,7 @@ class SimulatedHost(Host):
                 self.reboot()
 
     def _change_for_tool(self, description: Mapping[str, Any]) -> None:
-        """As `change`, but no part of what `reproduce` gives: the command would make it again."""
+        """Make a change that `reproduce` leaves out, since the command would make it again."""
         with self._changing:
             self.change(description)
             self._changes.pop()

@@ -34,7 +34,7 @@ def named_programs(argv: Sequence[str]) -> list[str]:
 
 
 def without_arguments_of(programs: Sequence[str], argv: Sequence[str]) -> list[str]:
-    """The command, less the words that it gives to one of these programs."""
+    """Return the command without the arguments that it passes to any of these programs."""
     rest = " ".join(argv[1:])
     for name in programs:
         rest = re.sub(rf"(?<!\S)({re.escape(name)}) [^;&|(`\n]*", r"\1 ", rest)

@@ -36,8 +36,8 @@ def marked(run: Run, key: str | None = None) -> list[int]:
 def end_in_turn(scenario: int, find: Callable[[], list[int]]) -> None:
     """End a running scenario's programs, then its own process. Each has the whole grace period.
 
-    It is paused meanwhile. Told first, it would close its machine, which kills all that is in it.
-    Left running, a step could see its command end, and go on as if in time.
+    The scenario is paused while its programs end. If it were signalled first, it would close its
+    machine and so kill them. If it ran on, a step could take its command's end for a normal one.
     """
     own = _command_line(scenario)  # its forks have the same, and a supervisor may be one of them
     trees.signal_all([scenario], signal.SIGSTOP)

@@ -17,7 +17,7 @@ def in_parallel(work: Callable[[], object], copies: int = 1) -> Iterator[None]:
     """Have `work` done by the end of the block, in forks of this process if that is safe.
 
     Otherwise, or if a fork fails, it is done here after the block, and raises what it must.
-    So it may only write files, and must bear being done again.
+    So it may only write files, and must be safe to repeat.
     """
     ours = []
     try:

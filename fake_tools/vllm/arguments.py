@@ -84,7 +84,7 @@ def flag_table(version: str = VERSION) -> dict[str, dict[str, list[str]]]:
 
 
 def _changes_towards(wanted: Release) -> Iterator[tuple[_Lists, _Lists]]:
-    """What goes and what comes, at each step from the usual release to the wanted one."""
+    """Yield the words to remove and to add, for each release from the usual to the wanted."""
     usual = numbers(VERSION)[:2]
     changes = _read("flag_changes.toml") if wanted != usual else {}
     for name in sorted(changes, key=numbers, reverse=wanted < usual):
@@ -129,7 +129,7 @@ def parse(argv: list[str], version: str = VERSION) -> Options:
 
 
 def _require_known_flags(argv: list[str], version: str) -> None:
-    """Of a release beyond the tables, we can neither take nor refuse most flags."""
+    """For a release that the tables lack, any flag but the long-standing ones is a gap."""
     release = numbers(version)
     if _OLDEST <= release[:2] <= _NEWEST:
         return

@@ -169,7 +169,7 @@ class MountEditor:
 
 
 def nearest(folders: Container[str], path: str) -> str:
-    """The deepest of `folders` that holds `path`, or nothing."""
+    """Return the deepest of `folders` that holds `path`, or an empty string."""
     while path and path not in folders:
         path = path.rpartition("/")[0]
     return path or ("/" if "/" in folders else "")

@@ -15,7 +15,7 @@ def mount_changeable(overlay: Overlay, host: str) -> bool:
     """Cover the folder with one whose changes go to its store. False if it stays read-only.
 
     The kernel's overlay is refused before Linux 5.11 and for a folder with a mount below it,
-    and it cannot change another user's files. A copy serves then.
+    and it cannot change another user's files. In those cases the folder is copied.
     """
     path = linux.real_path(overlay.path)
     is_ours = os.stat(path).st_uid == os.getuid()
@@ -46,7 +46,7 @@ def _mounted(path: str, store: str) -> bool:
 
 
 def _mounted_in_memory(path: str) -> bool:
-    """This also serves where the store is itself on an overlay, and so cannot hold changes."""
+    """Keep the changes in memory. A store that is itself on an overlay cannot hold them."""
     os.mkdir(store := f"{STORE}/changes{next(_numbers)}", 0o300)  # so no walk sees files twice
     return _mounted(path, store)
 

@@ -11,7 +11,8 @@ from e2e_harness.machine.running import OWN_PROCESSES, ROOTS_FOLDERS, WRITABLE
 from e2e_harness.sandbox.orders import DiskOrders
 from e2e_harness.sandbox.root.disk import DiskLayers, as_roots
 from e2e_harness.sandbox.root.editor import MountEditor, is_a, nearest
-from e2e_harness.sandbox.root.layout import STORE, Overlay, needs_a_mount, with_content
+from e2e_harness.sandbox.root.grafts import with_content
+from e2e_harness.sandbox.root.layout import STORE, Overlay, needs_a_mount
 from e2e_harness.sandbox.root.mirror import bind_again
 from e2e_harness.sandbox.root.overlay import mount_changeable
 from e2e_harness.sandbox.root.stages import names_to_show
@@ -156,7 +157,7 @@ class View(MountEditor):
         linux.mount("proc", OWN_PROCESSES, "proc", flags, "subset=pid")
 
     def _special_file(self, entry: Entry, path: str) -> str:
-        """What to mount at `path` for a device, or for a file whose reads fail."""
+        """Return the file to mount at `path` for a device, or for a file whose reads fail."""
         if entry.kind is not Kind.DEVICE:
             return self._failing_file(path, entry.read_fault, self.host)
         return f"{self.host}/dev/zero" if _may_open(entry) else _denied_device()
@@ -174,7 +175,7 @@ class View(MountEditor):
 
 
 def _is_plain(entry: Entry) -> bool:
-    """Whether writing it is all that it takes."""
+    """Whether the entry can be laid by writing it, with no mount."""
     is_special = entry.read_fault or entry.exclusive or not (entry.mode or entry.kind is Kind.LINK)
     return entry.kind in (Kind.FILE, Kind.DIR, Kind.LINK) and not is_special
 

@@ -34,9 +34,6 @@ class RootTrap(Trap):
             self.refuse(call, str(reason))
         return True
 
-    def do_without(self, reason: Unsupported) -> str:
-        raise reason
-
     def refuse(self, call: Trapped, reason: str, number: int = errno.EPERM) -> None:
         self.log(Event(REFUSED, call.name, (reason,), False, {}))
         call.fail(number)

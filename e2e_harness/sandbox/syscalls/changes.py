@@ -4,7 +4,8 @@ import errno
 import os
 import stat
 
-from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable, error
+from e2e_harness.base.linux import error
+from e2e_harness.sandbox.syscalls.places import Access, Place, PlaceTable
 
 
 class Changes:
@@ -45,11 +46,11 @@ class Changes:
             raise error(errno.EACCES)
 
     def writable(self, place: Place, *, with_content: bool = True) -> Place:
-        """The place at which to make a change. Raises EROFS if there is none."""
+        """Return the place at which to make a change. Raises EROFS if there is none."""
         if place.access is not Access.READ_ONLY:
             return place
         if not self.is_overlaid(place):
-            raise OSError(errno.EROFS, os.strerror(errno.EROFS), place.path)
+            raise error(errno.EROFS, place.path)
         if self.is_copy(present := self._places.at(place.path)):  # it was opened before that
             return present
         copy = self._store + place.path

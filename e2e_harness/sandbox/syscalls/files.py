@@ -11,9 +11,10 @@ import stat
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
+from e2e_harness.base.linux import error
 from e2e_harness.sandbox.syscalls.base import RootTrap
 from e2e_harness.sandbox.syscalls.family import is_supervisors
-from e2e_harness.sandbox.syscalls.places import Access, Place, error
+from e2e_harness.sandbox.syscalls.places import Access, Place
 from e2e_harness.sandbox.syscalls.programs import Programs
 from e2e_harness.sandbox.syscalls.proxy import callers_umask, make_for
 from e2e_harness.sandbox.syscalls.refusals import OF_A_NAME, check_change

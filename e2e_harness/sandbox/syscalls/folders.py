@@ -1,4 +1,4 @@
-"""The trap for the calls that name the current folder, and that list a folder of mixed origin."""
+"""The trap for getcwd(2), and for listing a folder whose names are not all in one real folder."""
 
 import errno
 import os
@@ -6,8 +6,9 @@ import stat
 import struct
 from collections.abc import Iterable
 
+from e2e_harness.base.linux import error
 from e2e_harness.sandbox.syscalls.base import RootTrap
-from e2e_harness.sandbox.syscalls.places import Place, error
+from e2e_harness.sandbox.syscalls.places import Place
 from e2e_harness.sandbox.syscalls.root import DEVICE_BYTES, TrappedRoot
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from enum import IntEnum, auto
 from typing import AnyStr, NamedTuple
 
+from e2e_harness.base.linux import error
 from e2e_harness.base.paths import is_within
 from e2e_harness.sandbox.syscalls.family import is_in_scenario
 from e2e_harness.sandbox.traps.path_calls import PATH_MAX
@@ -53,10 +54,6 @@ class Place(NamedTuple):
             return 0
 
 
-def error(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
-
-
 def is_link(real: AnyStr) -> bool:
     """Quicker than `os.path.islink`, which builds a whole status."""
     try:
@@ -66,7 +63,7 @@ def is_link(real: AnyStr) -> bool:
 
 
 class PlaceTable:
-    """Starts as the read-only host. Nothing may ever exist below the real path `nowhere`."""
+    """At first it shows the host, read-only. Hidden paths lead below the missing `nowhere`."""
 
     def __init__(self, nowhere: str) -> None:
         self._nowhere = f"{nowhere}/nothing"
@@ -158,7 +155,7 @@ class PlaceTable:
     def real_name(self, text: bytes) -> bytes:
         """The real path for an absolute one, with a link at its end left unfollowed.
 
-        It is much quicker than `resolve`, but is empty where only that can tell.
+        This is much quicker than `resolve`. An empty result means that `resolve` must be asked.
         """
         if text.rpartition(b"/")[0] in self._plain_folders:
             return text

@@ -10,7 +10,6 @@ from e2e_harness.processes import trees
 from e2e_harness.sandbox.syscalls.base import RootTrap
 from e2e_harness.sandbox.syscalls.family import group_of, is_in_scenario
 from e2e_harness.sandbox.syscalls.hosts_own import HostsOwn
-from e2e_harness.sandbox.syscalls.places import error
 from e2e_harness.sandbox.syscalls.root import TrappedRoot
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 
@@ -44,7 +43,7 @@ class Processes(RootTrap):
 
     def handle(self, call: Trapped) -> bool:
         if call.name in _REFUSED:
-            raise error(_REFUSED[call.name])
+            raise linux.error(_REFUSED[call.name])
         if call.name in _IPC:
             self._root.hosts_own.add(HostsOwn.IPC)
             return False
@@ -52,7 +51,7 @@ class Processes(RootTrap):
             return _signal_within_scenario(call)
         if call.name == "ioctl":
             if not self._places.behind(call.file(0)).is_open_for_changes:
-                raise error(errno.EROFS)
+                raise linux.error(errno.EROFS)
             return False
         if call.name in self._ids:
             call.finish(_identify(call, self._ids[call.name]))
@@ -65,7 +64,7 @@ def _identify(call: Trapped, own: int) -> int:
     name = call.name.replace("gid", "uid")
     if name in _SETTERS:
         if any(call.integer(position) not in (-1, own) for position in range(_SETTERS[name])):
-            raise error(errno.EPERM)
+            raise linux.error(errno.EPERM)
         return 0
     if name != "getresuid":
         return own
@@ -82,7 +81,7 @@ def _signal_within_scenario(call: Trapped) -> bool:
             call.finish(0)
             return True
         if not is_in_scenario(target):
-            raise error(errno.ESRCH)
+            raise linux.error(errno.ESRCH)
         return False
     ours = trees.descendants(os.getpid())
     if target == -1:
@@ -93,7 +92,7 @@ def _signal_within_scenario(call: Trapped) -> bool:
             return False
         chosen = [pid for pid in ours if group_of(pid) == group]
     if not chosen:
-        raise error(errno.ESRCH)
+        raise linux.error(errno.ESRCH)
     trees.signal_all(chosen, number)
     call.finish(0)
     return True

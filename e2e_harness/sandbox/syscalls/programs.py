@@ -3,19 +3,18 @@
 import errno
 import os
 import stat
-import struct
 from itertools import accumulate
 
 from e2e_harness.base.errors import Unsupported
-from e2e_harness.sandbox.syscalls.places import Place, PlaceTable, error
+from e2e_harness.base.linux import error
+from e2e_harness.sandbox.syscalls.places import Place, PlaceTable
 from e2e_harness.sandbox.syscalls.tracee import Tracee
 from e2e_harness.sandbox.traps.path_calls import GivenPath
-from e2e_harness.sandbox.traps.seccomp import Trapped
+from e2e_harness.sandbox.traps.seccomp import POINTER, Trapped
 
 _HEADER_BYTES = 256  # all that the kernel reads of a #! line
 _MOST_INTERPRETERS = 5
 _ELF_32_BIT = b"\x7fELF\x01"
-_POINTER = struct.Struct("P")
 
 
 class Programs:
@@ -56,13 +55,13 @@ class Programs:
     def _redirect(self, call: Trapped, position: int, real: str, words: list[str]) -> None:
         """Exec `real`. Any `words` take the place of the first in the array at `position`."""
         argv, environment = call.arguments[position : position + 2]
-        kept = _pointers(call, argv)[1:] if words else []
+        kept = list(call.pointers(argv))[1:] if words else []
         texts = [os.fsencode(text) + b"\0" for text in (real, *words)]
-        array_bytes = _POINTER.size * (len(words) + len(kept) + 1)
+        array_bytes = POINTER.size * (len(words) + len(kept) + 1)
         with Tracee(call) as tracee:
             array = tracee.room_for(array_bytes + sum(map(len, texts)))
             path, *starts, _ = accumulate(map(len, texts), initial=array + array_bytes)
-            call.write(array, b"".join([*map(_POINTER.pack, [*starts, *kept, 0]), *texts]))
+            call.write(array, b"".join([*map(POINTER.pack, [*starts, *kept, 0]), *texts]))
             # Not execve, which the trap that logs programs would take for one more.
             tracee.leave_making("execveat", (0, path, array if words else argv, environment, 0))
             self._redirected.add((call.thread, path))
@@ -82,11 +81,3 @@ def _interpreter_of(program: Place) -> list[str]:
     line = header[2:].partition(b"\n")[0].strip(b" \t") if header.startswith(b"#!") else b""
     name, _, argument = line.replace(b"\t", b" ").partition(b" ")
     return [os.fsdecode(word) for word in (name, argument.lstrip(b" ")) if word]
-
-
-def _pointers(call: Trapped, array: int) -> list[int]:
-    found: list[int] = []
-    while array and (pointer := _POINTER.unpack(call.read(array, _POINTER.size))[0]):
-        found.append(pointer)
-        array += _POINTER.size
-    return found

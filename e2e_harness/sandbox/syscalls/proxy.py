@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from e2e_harness.base import linux
-from e2e_harness.sandbox.syscalls.places import error
 from e2e_harness.sandbox.traps.call_numbers import number_of
 from e2e_harness.sandbox.traps.path_calls import GivenPath
 from e2e_harness.sandbox.traps.seccomp import Trapped, proc_fields
@@ -50,7 +49,7 @@ def make_for(call: Trapped, paths: Sequence[tuple[GivenPath, str]]) -> None:
     if memory and address:
         size = memory.size or call.arguments[memory.position + 1]
         if size > _LARGEST_ATTRIBUTE and not memory.is_result:
-            raise error(errno.E2BIG)
+            raise linux.error(errno.E2BIG)
         size = min(size, _LARGEST_ATTRIBUTE)  # the kernel writes no more
         copy = ctypes.create_string_buffer(size if memory.is_result else call.read(address, size))
         arguments[memory.position] = ctypes.addressof(copy)

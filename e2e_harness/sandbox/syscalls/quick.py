@@ -7,7 +7,6 @@ import errno
 import os
 from collections.abc import Iterable
 
-from e2e_harness.base.errors import Unsupported
 from e2e_harness.sandbox.syscalls.places import is_link
 from e2e_harness.sandbox.syscalls.root import TrappedRoot
 from e2e_harness.sandbox.syscalls.status import FileStatus
@@ -28,9 +27,6 @@ class QuickStats(Trap):
 
     def wants(self) -> Iterable[Wanted]:
         return map(Wanted, _STAT_FLAGS)
-
-    def do_without(self, reason: Unsupported) -> str:
-        raise reason
 
     def answer(self, call: Trapped) -> bool:
         arguments, status = call.arguments, self._status
@@ -59,9 +55,6 @@ class QuickOpens(Trap):
 
     def wants(self) -> Iterable[Wanted]:
         return [Wanted("openat")]
-
-    def do_without(self, reason: Unsupported) -> str:
-        raise reason
 
     def answer(self, call: Trapped) -> bool:
         if call.arguments[2] & _MAY_CHANGE:

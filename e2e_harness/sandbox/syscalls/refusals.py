@@ -8,7 +8,8 @@ import os
 import stat
 from collections.abc import Sequence
 
-from e2e_harness.sandbox.syscalls.places import Access, Place, error
+from e2e_harness.base.linux import error
+from e2e_harness.sandbox.syscalls.places import Access, Place
 from e2e_harness.sandbox.syscalls.root import TrappedRoot
 from e2e_harness.sandbox.traps.path_calls import GivenPath, Use
 from e2e_harness.sandbox.traps.seccomp import Trapped

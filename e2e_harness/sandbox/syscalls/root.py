@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from e2e_harness.base.folders import remove_tree
 from e2e_harness.machine.render.entries import Entry, Kind, write_entry
 from e2e_harness.machine.running import STATE
+from e2e_harness.sandbox.root.grafts import with_content
 from e2e_harness.sandbox.root.layout import (
     HOST_DEVICES,
     OWN,
@@ -15,7 +16,6 @@ from e2e_harness.sandbox.root.layout import (
     Layout,
     Overlay,
     needs_a_mount,
-    with_content,
 )
 from e2e_harness.sandbox.root.stages import lay_stages, names_to_show, stages_of
 from e2e_harness.sandbox.syscalls.changes import Changes
@@ -103,7 +103,7 @@ class TrappedRoot:
         return self.places.resolve(path).real
 
     def find(self, path: str, follow: bool, thread: int) -> tuple[str, str]:
-        """This mode's `Finder`, for tracing."""
+        """Look a path up for a trace, as `tracing.Finder` describes."""
         place = self.places.resolve(path, follow=follow, thread=thread)
         os.lstat(place.real)
         return place.path, place.real

@@ -15,9 +15,9 @@ from contextlib import suppress
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import WAITED, Event
+from e2e_harness.base.linux import error
 from e2e_harness.sandbox.syscalls.base import RootTrap
 from e2e_harness.sandbox.syscalls.hosts_own import HostsOwn
-from e2e_harness.sandbox.syscalls.places import error
 from e2e_harness.sandbox.syscalls.ports import Ports, wait_for_turn
 from e2e_harness.sandbox.syscalls.root import TrappedRoot
 from e2e_harness.sandbox.syscalls.tracee import repeat_with

@@ -16,7 +16,6 @@ from typing import NamedTuple, Self
 
 from e2e_harness.base import linux
 from e2e_harness.base.errors import Unsupported
-from e2e_harness.sandbox.syscalls.places import error
 from e2e_harness.sandbox.traps.call_numbers import column, number_of
 from e2e_harness.sandbox.traps.seccomp import OUR_OWN_CALL, Trapped
 
@@ -32,7 +31,7 @@ _LAST_ERRNO = 4095
 
 
 class _Registers(NamedTuple):
-    """Numbers other than sizes are places among the general registers."""
+    """One processor's registers. The first two fields are sizes, and the rest are indexes."""
 
     registers: int
     instruction_bytes: int  # of the instruction that makes a system call
@@ -113,7 +112,7 @@ class Tracee:
         self._transfer(_GET_REGISTERS, after := type(self._registers)())
         result: int = after[self._processor.result]
         if -_LAST_ERRNO <= result < 0:
-            raise error(-result)
+            raise linux.error(-result)
         return result
 
     def leave_making(self, name: str, arguments: Sequence[int]) -> None:
@@ -153,7 +152,7 @@ class Tracee:
             found = os.waitid(os.P_PID, self._call.thread, options)
             if found and found.si_code == os.CLD_TRAPPED:
                 return found.si_status
-        raise error(errno.ESRCH)
+        raise linux.error(errno.ESRCH)
 
 
 def repeat_with(call: Trapped, position: int, data: bytes, *, with_size: bool = False) -> None:

@@ -27,9 +27,9 @@ class Trap(ABC):
     def answer(self, call: seccomp.Trapped) -> bool:
         """Answer the call, or return False to leave it to later handlers and then the kernel."""
 
-    @abstractmethod
     def do_without(self, reason: Unsupported) -> str:
-        """This host cannot trap calls. Return a note that says what is lost, or raise."""
+        """This host cannot trap calls. Return a note on what is lost, if scenarios can go on."""
+        raise reason
 
     def machine_changed(self) -> None:  # noqa: B027 (most handlers remember nothing)
         """Forget what was read of the machine."""

@@ -2,10 +2,9 @@
 
 import errno
 import os
-import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 from e2e_harness.base import linux
@@ -15,8 +14,6 @@ from e2e_harness.machine.running import BIN, LOGGED_VARIABLES, SCRIPT_START, STA
 from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
-
-_POINTER = struct.Struct("P")
 
 
 class Execs(Trap):
@@ -49,7 +46,7 @@ class Execs(Trap):
             if self._is_tool(name) and self._is_the_hosts(call, path):
                 variables = _environment(call).items()
                 masks = {each: value for each, value in variables if each in LOGGED_VARIABLES}
-                _, *args = list(_texts(call, _arguments(call)[1])) or [name]
+                _, *args = list(map(call.text, call.pointers(_arguments(call)[1]))) or [name]
                 log_event(self._state, Event(TOOL_CALL, name, tuple(args), True, masks))
         return False
 
@@ -72,7 +69,7 @@ class Execs(Trap):
         return not self._is_handed_over(call, os.path.basename(path))
 
     def _is_handed_over(self, call: Trapped, name: str) -> bool:
-        """Whether the caller is a program's launcher, that stand-in, or the Python it became."""
+        """Whether the caller is a launcher or a stand-in of ours that is starting the real tool."""
         caller = os.fsdecode(Path(f"/proc/{call.thread}/cmdline").read_bytes()).split("\0")
         script = "".join(caller[1:2])
         is_ours = script.endswith(f"{BIN}/{name}") or os.path.dirname(script).endswith("/programs")
@@ -95,14 +92,5 @@ def _program(call: Trapped) -> str:
 
 
 def _environment(call: Trapped) -> dict[str, str]:
-    pairs = (each.partition("=") for each in _texts(call, _arguments(call)[2]))
+    pairs = (call.text(each).partition("=") for each in call.pointers(_arguments(call)[2]))
     return {name: value for name, _, value in pairs}
-
-
-def _texts(call: Trapped, array: int) -> Iterator[str]:
-    """The strings of an array of pointers, up to its null. The array itself may be null."""
-    for place in count(array, _POINTER.size) if array else ():
-        (address,) = _POINTER.unpack(call.read(place, _POINTER.size))
-        if not address:
-            return
-        yield call.text(address)

@@ -98,7 +98,7 @@ class OwnCgroup(Trap):
         return True
 
     def _status(self, call: Trapped, path: str) -> str:
-        """A thread's status, with its affinity. Nothing, if the real one will do."""
+        """Return a thread's status with the simulated affinity, or nothing with no cpuset."""
         named = path.removeprefix(REAL_PROC).removeprefix("/proc").split("/")[1:-1]
         if named[0] == "thread-self":
             named[0] = str(call.thread)

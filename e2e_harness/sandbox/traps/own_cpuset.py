@@ -14,7 +14,7 @@ _WORD = 8  # bytes; a mask is a whole number of these
 
 
 class OwnCpuset(Trap):
-    """It remembers each thread's affinity, and moves no thread.
+    """Remembers the affinity that each thread sets, without changing its real one.
 
     `root` comes before each of the machine's paths.
     """

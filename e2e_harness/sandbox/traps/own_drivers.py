@@ -13,7 +13,7 @@ from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import MISLED, Event, log_event
 from e2e_harness.machine.running import LIBRARY_MARK, LIBRARY_PATH, STATE
 from e2e_harness.machine.vendor import driver_libraries
-from e2e_harness.sandbox.root.layout import fits
+from e2e_harness.sandbox.root.grafts import fits
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.drm_nodes import MAPPED_FILE, MAPPING_CODE
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted

@@ -5,6 +5,7 @@ import os
 from enum import Enum, auto
 from typing import NamedTuple
 
+from e2e_harness.base.linux import error
 from e2e_harness.sandbox.traps.seccomp import Trapped
 
 PATH_MAX = 4096  # bytes, with the NUL
@@ -131,7 +132,7 @@ def given_path(call: Trapped, argument: PathArgument) -> GivenPath:
     address = 0 if position is None else call.arguments[position]
     raw = call.raw_text(address) if address or start is None else b""
     if len(raw) >= PATH_MAX:
-        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+        raise error(errno.ENAMETOOLONG)
     text = os.fsdecode(raw)
     if flags_position is not None:
         flags = call.arguments[flags_position]

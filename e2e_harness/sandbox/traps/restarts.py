@@ -20,7 +20,7 @@ _SA_RESTART = 0x10000000
 
 
 class Restarts(Trap):
-    """Helps only a few shells, unless `in_every_program` says that common calls are trapped."""
+    """Adds the flag only in a few shells, unless `in_every_program` is set."""
 
     def __init__(self, *, in_every_program: bool) -> None:
         self.in_every_program = in_every_program

@@ -5,7 +5,7 @@ import errno
 import fcntl
 import os
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 
 _PAGE = 4096  # the smallest; a read of a text stops at its end, since the next may not be mapped
 _USUAL_TEXT, _LONGEST_TEXT = 256, 2**17
-_RANGE = struct.Struct("PN")
+POINTER, _RANGE = struct.Struct("P"), struct.Struct("PN")
 _libc = ctypes.CDLL(None, use_errno=True)
 _READ_MEMORY, _WRITE_MEMORY = _libc.process_vm_readv, _libc.process_vm_writev
 _LISTENER_IS_TAKEN = (
@@ -108,7 +108,13 @@ class Trapped:
             found, address = found + part, address + len(part)
             if end:
                 return found
-        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+        raise linux.error(errno.ENAMETOOLONG)
+
+    def pointers(self, array: int) -> Iterator[int]:
+        """Read an array of pointers up to its null. The array itself may be null."""
+        while array and (pointer := POINTER.unpack(self.read(array, POINTER.size))[0]):
+            yield pointer
+            array += POINTER.size
 
     def write(self, address: int, data: bytes) -> None:
         ours = Buffer(len(data))
@@ -164,8 +170,7 @@ class Trapped:
 
 
 def _copy_error(copied: int) -> OSError:
-    number = ctypes.get_errno() if copied < 0 else errno.EFAULT
-    return OSError(number, os.strerror(number))
+    return linux.error(ctypes.get_errno() if copied < 0 else errno.EFAULT)
 
 
 class Wanted(NamedTuple):

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from e2e_harness.machine.masks import D, apply_mask
+from e2e_harness.machine.masks import NO_UUID, D, apply_mask
 from e2e_harness.machine.vendor import Vendor
 
 ROCR = "ROCR_VISIBLE_DEVICES"
 HIP = "HIP_VISIBLE_DEVICES"
 CUDA = "CUDA_VISIBLE_DEVICES"
+
+
+def uuid_of(serial: int) -> str:
+    return f"GPU-{serial:016x}" if serial else NO_UUID
 
 
 def rocr_gpus(gpus: Sequence[D], env: Mapping[str, str]) -> list[D]:

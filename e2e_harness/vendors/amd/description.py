@@ -4,19 +4,12 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
-from e2e_harness.inputs.forms import (
-    BOOLEAN,
-    Key,
-    between,
-    matching,
-    one_of,
-    record,
-)
+from e2e_harness.inputs.forms import BOOLEAN, Key, between, matching, one_of, record
 from e2e_harness.inputs.located import Node
 from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, PlacedBoard, Pools
-from e2e_harness.machine.masks import NO_UUID
 from e2e_harness.machine.model import Cpu, Gpu, GpuModel, Machine
+from e2e_harness.vendors.amd import uuid_of
 from e2e_harness.vendors.amd.topology import TUNABLE_PROPERTIES
 
 _PARTITION_NAMES = ("amdgpu_xcp_N", "amdgpu_xcp.N")
@@ -99,7 +92,7 @@ class AmdRules(vendor_rules.VendorRules):
         serial = fields.optional(board.get("unique_id"), _read_unique_id, serial)
         shared: Data = {
             "unique_id": serial,
-            "uuid": f"GPU-{serial:016x}" if serial else NO_UUID,
+            "uuid": uuid_of(serial),
             "hwmon": pools["hwmon"].run(board.said.get("hwmon"))[0],
             "gtt": fields.optional(board.get("gtt"), fields.size, memory // 2),
         }

@@ -14,6 +14,7 @@ from e2e_harness.machine.model import Gpu, GpuState, PciAddress
 from e2e_harness.machine.observed import GpuStack, MonitoredGpu, Observed
 from e2e_harness.machine.render.entries import HANG
 from e2e_harness.machine.render.entry_tree import EntryTree, TreeReader
+from e2e_harness.vendors.amd import uuid_of
 
 _Frozen = TypeVar("_Frozen", Gpu, GpuModel)
 
@@ -143,7 +144,7 @@ def _kfd_gpu(reader: TreeReader, node: str, gpu: Gpu) -> Gpu | None:
         address = location >> 8 & 0xFF, location >> 3 & 0x1F, location & 7
         gpu = replace(gpu, pci=PciAddress(said.get("domain", 0), *address))
     if (serial := said.get("unique_id", 0)) != gpu.unique_id:
-        gpu = replace(gpu, unique_id=serial, uuid=f"GPU-{serial:016x}" if serial else "GPU-XX")
+        gpu = replace(gpu, unique_id=serial, uuid=uuid_of(serial))
     size = _properties(reader, f"{node}/mem_banks/0").get("size_in_bytes", 0)
     if size != gpu.usable_memory:
         gpu = replace(gpu, vram=size, gtt=min(size, gpu.gtt))

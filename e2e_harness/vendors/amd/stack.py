@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from e2e_harness.base.releases import latest_in, numbers
 from e2e_harness.machine.model import DriverState, Machine
 from e2e_harness.machine.software import paths_in
 from e2e_harness.machine.stack import DeviceNode, Module, Package, Stack
 from e2e_harness.vendors.amd import VENDOR
 
 _RELEASE_CODE = re.compile(r"\.(\d)(\d\d)(\d\d)-")  # the 60204 of 6.2.60204-1 is ROCm 6.2.4
-# The major number in a library's name, by the first release of ROCm that has it.
+# The major number in a library's name, by release of ROCm.
 _MAJORS = {
-    "librocm_smi64.so": {(5, 0): 5, (6, 0): 6, (6, 1): 7, (7, 1): 1},
-    "libamd_smi.so": {(6, 1): 24, (6, 4): 25, (7, 0): 26},
+    "librocm_smi64.so": "none, 5 since 5.0, 6 since 6.0, 7 since 6.1, 1 since 7.1",
+    "libamd_smi.so": "none, 24 since 6.1, 25 since 6.4, 26 since 7.0",
 }
 
 
@@ -75,9 +76,8 @@ def _rocm(machine: Machine) -> Iterator[Package]:
 
 def _versioned(library: str, rocm: str) -> str:
     """The name by which programs are linked to a management library, or nothing."""
-    release = tuple(map(int, re.findall(r"\d+", rocm)))
-    majors = [major for first, major in _MAJORS.get(library, {}).items() if first <= release]
-    return f"{library}.{majors[-1]}" if majors else ""
+    major = latest_in(numbers(rocm), _MAJORS.get(library, "none"))
+    return "" if major == "none" else f"{library}.{major}"
 
 
 STACK = AmdStack

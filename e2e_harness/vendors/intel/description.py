@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from e2e_harness.inputs.forms import (
-    Key,
-    one_of,
-)
+from e2e_harness.inputs.forms import Key, one_of
 from e2e_harness.machine.description import fields, vendor_rules
 from e2e_harness.machine.description.vendor_rules import Board, Data, NumberPool, Pools
 from e2e_harness.machine.gpu import Gpu, GpuModel, PciAddress

@@ -117,7 +117,7 @@ def _by_name(devices: list[SmiGpu]) -> dict[str, list[SmiGpu]]:
 
 
 def _group_warning(machine: Machine) -> str:
-    """It comes on stdout, ahead of the JSON, which it spoils."""
+    """The real tool prints this on stdout before any JSON, and so makes the JSON invalid."""
     missing = [name for name in ("render", "video") if name not in machine.user.groups]
     if not missing or machine.user.uid == 0:
         return ""

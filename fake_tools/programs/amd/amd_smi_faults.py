@@ -41,7 +41,7 @@ PLACES = {
 
 
 def with_faults(faults: Mapping[str, str], record: Record, above: str = "") -> Record:
-    """The record, less the values of the functions that fail."""
+    """Return the record without the values that come from failing functions."""
     shown: Record = {}
     for key, value in record.items():
         if isinstance(value, dict):

@@ -67,7 +67,7 @@ def for_json_of(release: Release, value: object) -> object:
 
 
 def _moved(record: Record, old: str, new: str) -> Record:
-    """The record, with what was at one dotted place at the other, and in the same order."""
+    """Move the value at the dotted place `old` to `new`, and keep the order of the keys."""
     (old_key, _, old_rest), (new_key, _, new_rest) = old.partition("."), new.partition(".")
     moved: dict[str, Any] = {}
     for key, value in record.items():

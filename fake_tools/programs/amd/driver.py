@@ -23,7 +23,7 @@ _NEWEST_ROCM = (7, 2)  # for a tool that was asked for with no ROCm install
 
 
 def rocm_release(machine: Machine) -> tuple[int, ...]:
-    """With the patch number, since even that changes exports and formats."""
+    """The release includes its patch number, since even that changes exports and formats."""
     return numbers(machine.rocm or "") or _NEWEST_ROCM
 
 
@@ -33,7 +33,7 @@ def is_live(seen: Observed) -> bool:
 
 
 def module_version(seen: Observed) -> str:
-    """Only the DKMS build has one."""
+    """Only the DKMS build has a version. For the others this is empty."""
     return seen.read(f"{MODULE}/version").text.partition("\n")[0]
 
 

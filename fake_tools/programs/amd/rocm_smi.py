@@ -1,4 +1,4 @@
-"""rocm-smi, asked to show things, as text, JSON or CSV. It exits 0 even with no driver."""
+"""rocm-smi's --show options, as text, JSON or CSV. It exits 0 even with no driver."""
 
 import json
 import re
@@ -180,7 +180,7 @@ def _processes(machine: Machine, devices: list[SmiGpu]) -> _Block:
 
 
 def _csv(data: dict[str, dict[str, str]], given: dict[str, Any]) -> str:
-    """The driver's version shuts out the devices, unless everything was asked for."""
+    """If the driver's version is asked for, the devices are printed only with --showallinfo."""
     system = data.pop("system", {})
     keys = list(dict.fromkeys(key for values in data.values() for key in values))
     rows = [

@@ -128,7 +128,7 @@ def get_errors(call: LibraryCall, device: Device, counts: Pointer) -> None:
 
 @LIBRARY.function("amdsmi_get_gpu_metrics_info")
 def get_metrics(call: LibraryCall, device: Device, table: Pointer) -> None:
-    """The same readings once more, in one table. Its other fields are marked as not available."""
+    """Give all the readings in one table, whose other fields are marked as not available."""
     usage, power = values.engine_usage(device), values.power_info(device)
     pcie, clock = values.pcie_info(device), device.read("clock")
     fields = {

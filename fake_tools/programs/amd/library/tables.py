@@ -1,4 +1,4 @@
-"""The exports, errors and structures of each ROCm release, read from the tables beside this."""
+"""The exports, errors and structures of each ROCm release, read from the .txt files here."""
 
 import re
 import struct
@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from e2e_harness.base.releases import Release, numbers, rows_in
+from e2e_harness.base.releases import Release, rows_in
 
 OLDEST, NEWEST = (6, 0), (7, 0)
 
@@ -34,25 +34,23 @@ class StructureLayout(NamedTuple):
 
 
 def exports(release: Release) -> list[str]:
-    rows = map(" ".join, _rows("functions"))
-    return [f"amdsmi_{name}" for name in rows_in(max(release, OLDEST), rows)]
+    return [f"amdsmi_{name}" for name in rows_in(max(release, OLDEST), _rows("functions"))]
 
 
 @cache
 def layouts(release: Release) -> dict[str, StructureLayout]:
     found = {}
-    for name, first, size, *fields in _rows("layouts"):
-        if numbers(first) <= release:
-            parts = (re.split("[@:]", field) for field in fields)
+    for heading, _, fields in (row.partition("\n") for row in _rows("layouts")):
+        for name, size in map(str.split, rows_in(release, [heading])):
+            parts = (re.split("[@:]", field) for field in fields.split())
             found[name] = StructureLayout(int(size), {n: (int(at), form) for n, at, form in parts})
     return found
 
 
-def _rows(table: str) -> list[list[str]]:
-    """An indented line continues the one before it."""
+def _rows(table: str) -> list[str]:
+    """Each row is a line, with the indented lines that follow it."""
     text = Path(__file__).with_name(f"{table}.txt").read_text(encoding="utf-8")
-    lines = text.replace("\n ", " ").splitlines()
-    return [line.split() for line in lines if line and not line.startswith("#")]
+    return re.findall(r"(?m)^\w.*(?:\n .*)*", text)
 
 
-ERRORS = {name: int(code) for code, name in _rows("errors")}
+ERRORS = {name: int(code) for code, name in map(str.split, _rows("errors"))}
