@@ -63,9 +63,10 @@ class Lease:
         """Have it built again for its next user."""
         (self.folder / _OLDEST_FILE).unlink(missing_ok=True)
 
-    def changed_since(self, time_ns: int) -> list[str]:
-        """The paths in it that have changed. A new hard link to a file counts as a change."""
-        return [path for path, found in _below(str(self.folder)) if found.st_ctime_ns > time_ns]
+    def changed(self) -> list[str]:
+        """The paths that have changed since it was built. A new hard link counts as a change."""
+        built = (self.folder / _SIZE_FILE).stat().st_ctime_ns
+        return [path for path, found in _below(str(self.folder)) if found.st_ctime_ns > built]
 
     def release(self) -> None:
         if self._lock >= 0:

@@ -54,7 +54,7 @@ class Sysfs:
     def __init__(self, image: Path, leases: list[cache.Lease]) -> None:
         self._image = image
         self._leases = leases
-        self._exposed: dict[cache.Lease, int] = {}  # since when, by its file system's clock
+        self._exposed: list[cache.Lease] = []
         self._plan: _Plan = cache.load_value(image / _PLAN)
 
     def entries(self) -> list[Entry]:
@@ -71,8 +71,8 @@ class Sysfs:
 
     def check(self) -> None:
         """Raise if a program has changed an exposed tree, and keep it from later scenarios."""
-        for lease, since in self._exposed.items():
-            if changed := max(lease.changed_since(since), key=len, default=None):
+        for lease in self._exposed:
+            if changed := max(lease.changed(), key=len, default=None):
                 lease.spoil()
                 path = changed.removeprefix(str(lease.folder / TREE)) or "/sys"
                 raise Unsupported(
@@ -98,7 +98,7 @@ class Sysfs:
     def _tree(self, part: _Part, entries: Callable[[], list[Entry]], exposed: bool = False) -> Path:
         self._leases.append(lease := _unpacked(part, entries, shared=not exposed))
         if exposed:
-            self._exposed[lease] = lease.folder.stat().st_ctime_ns
+            self._exposed.append(lease)
         return lease.folder / TREE
 
 

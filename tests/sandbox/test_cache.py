@@ -203,7 +203,10 @@ def test_a_write_to_sys_in_host_root_mode_reaches_no_later_machine(simulate, tmp
     before = (other := simulate("no-gpu")).path(online).read_text()
     host = simulate("no-gpu", **options)
     host.run(["sh", "-ec", f"f=$E2E_HOST_ROOT{online}; {change}"])
+    beside = simulate("no-gpu", **options)  # it starts before anyone has noticed the change
     with pytest.raises(HarnessError, match="a program changed /sys/devices/system/cpu"):
+        beside.close()
+    with pytest.raises(HarnessError):
         host.close()
     assert simulate("no-gpu", **options).path(online).read_text() == before
     assert other.path(online).read_text() == before
