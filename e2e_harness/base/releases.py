@@ -6,6 +6,7 @@ lacks it. A row that came back has a second `since`.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 Release = tuple[int, ...]
 
@@ -17,6 +18,7 @@ def numbers(version: str) -> Release:
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
+@cache
 def dated(row: str, release: Release | None) -> tuple[str, bool]:
     """The row without its bounds, and whether the release has it. None has every row."""
     bounds = _BOUNDS.search(row)

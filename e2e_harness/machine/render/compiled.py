@@ -34,7 +34,8 @@ def template(path: str) -> "jinja2.Template":
 
 
 def compile_all() -> None:
-    for path in TEMPLATES:
+    """Start from the last, so that a render in another process compiles none of the same ones."""
+    for path in reversed(TEMPLATES):
         _code(path)
 
 
