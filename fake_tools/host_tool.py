@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     seen = running.observed()
     if seen is None or not words or words[0].startswith("-"):
         return _say(Answer("", f"{__doc__}", _BAD_INPUT))
-    if os.path.isdir(running.FOR_ROOT) and not running.host_root():
+    if (seen.machine.user.uid == 0 or os.path.isdir(running.FOR_ROOT)) and not running.host_root():
         seen = as_edited(seen)
         if os.geteuid() == 0:  # even if a program has cleared the environment since sudo
             os.environ.setdefault(AS_ROOT, "1")

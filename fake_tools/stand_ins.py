@@ -172,10 +172,13 @@ def _fixed_answers(seen: Observed, tool: str) -> Iterator[tuple[str, Answer]]:
     for call in BUILT_INS[tool].usual if tool in BUILT_INS else ():
         env, files = _Noting[str]({}), _Noting(seen.files)
         answer = respond(replace(seen, files=files), tool, call.split(), env)
+        is_editable = not EDITABLE.isdisjoint(files.asked)
+        if is_editable and machine.user.uid == 0:  # who has a disk from the start
+            continue
         if isinstance(answer, Answer) and "\0" not in answer.stdout:
             unset = "".join(f"${{{name}+set}}" for name in env.asked)
             tests = [_condition(call.split()), *([f'[ -z "{unset}" ]'] if unset else [])]
-            if files.asked.keys() & EDITABLE or (AS_ROOT in env.asked and machine.user.uid):
+            if is_editable or (AS_ROOT in env.asked and machine.user.uid):
                 tests.append(_NO_ROOT_YET)
             yield " && ".join(tests), answer
 

@@ -67,6 +67,7 @@ class SyscallsHost(RealPathsHost):
             meanwhile=self._while_booting,
         )
         self._closing.callback(self._sandbox.close)
+        self._has_disk = self._facts.uid == 0
 
     def _overlays(self) -> list[Overlay]:
         is_root = self._facts.uid == 0

@@ -240,3 +240,14 @@ def test_an_affinity_within_the_cpuset_is_kept_and_inherited(in_both_modes):
     machine = {"cpu": {"cores": 36, "threads": 2}, "cgroup": {"cpuset": "2-4,70"}}
     found = in_both_modes(machine, lambda host: printed(host, [sys.executable, "-c", AFFINITY]))
     assert found == ["status 0", "[3, 70] 3,70 3,70 2-4,70", "3,70 4 3,70", "2", "ended"]
+
+
+def test_stand_ins_follow_what_root_writes_to_the_accounts(in_docker):
+    def work():
+        with simulate({"extends": "no-gpu", "user": "root"}) as host:
+            assert host.isolation == "syscalls"
+            host.run(["sed", "-i", "s/^root:/renamed:/", "/etc/group"])
+            calls = "id -gn; id --group --name; fake-host-tool id -gn"
+            return host.run(["sh", "-c", calls]).stdout
+
+    assert in_docker(work) == "renamed\n" * 3
