@@ -15,6 +15,13 @@ from e2e_harness.machine.vendor import vendors
 
 _SHARED = os.path.join(os.path.dirname(__file__), "data")
 _HEADERS = {"zypper": "kernel-default-devel", "pacman": "linux-headers"}
+# The versions that installers ask for. A release is its ID and the first number of its VERSION_ID.
+_USUAL_VERSIONS = {"apt": "2.7.14", "dkms": "3.0.11", "sudo": "1.9.15p5"}
+_VERSIONS_BY_RELEASE = {
+    "ubuntu 22": {"apt": "2.4.12", "dkms": "2.8.7", "sudo": "1.9.9"},
+    "debian 12": {"apt": "2.6.1", "dkms": "3.0.10", "sudo": "1.9.13p3"},
+    "rhel 9": {"sudo": "1.9.5p2"},
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,13 @@ def kernel_version(machine: Machine) -> str:
     return release
 
 
+def versions(machine: Machine) -> dict[str, str]:
+    """The versions of apt, dkms and sudo in the machine's distribution."""
+    release = machine.os.release
+    key = f"{release.get('ID')} {release.get('VERSION_ID', '').partition('.')[0]}"
+    return _USUAL_VERSIONS | _VERSIONS_BY_RELEASE.get(key, {})
+
+
 def offers(machine: Machine) -> dict[str, Offer | None]:
     """By name. None says that no repository has it; of other names we know nothing."""
     values = {
@@ -68,6 +82,7 @@ def offers(machine: Machine) -> dict[str, Offer | None]:
         "kernel_version": kernel_version(machine),
         "headers": headers_package(machine),
         "arch": machine.debian_arch,
+        **{f"{name}_version": version for name, version in versions(machine).items()},
     }
     found: dict[str, Offer | None] = {o.name: o for o in _rows(machine, _SHARED, values)}
     if machine.wsl:  # Microsoft builds its kernel, so no distribution has packages for it

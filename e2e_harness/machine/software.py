@@ -25,7 +25,7 @@ _INITRAMFS = {  # by packaging: the package, its version and its tool
 }
 # By package manager: each of its packages, with a version and the tools in /usr/bin.
 _MANAGERS = {
-    "apt": [("apt", "2.7.14", "apt apt-cache apt-get apt-mark")],
+    "apt": [("apt", "{apt}", "apt apt-cache apt-get apt-mark")],
     "dnf": [("dnf", "4.14.0", "dnf"), ("yum", "4.14.0", "yum")],
     "tdnf": [("tdnf", "3.5.8", "tdnf")],
     "zypper": [("zypper", "1.14.89", "zypper"), ("suseconnect-ng", "1.13.0", "SUSEConnect")],
@@ -183,18 +183,22 @@ def _wsl_libraries(machine: Machine, *, optional: bool = False) -> list[str]:
 
 
 def _for_installs(machine: Machine) -> Iterator[Package]:
+    versions = repository.versions(machine)
     for name, version, programs in _MANAGERS[repository.manager(machine)]:
-        yield Package(name, f"{version}-1", "Package manager", (), paths_in("/usr/bin", programs))
+        version = f"{version.format_map(versions)}-1"
+        yield Package(name, version, "Package manager", (), paths_in("/usr/bin", programs))
     if not machine.container and not machine.wsl:
         name, version = repository.headers_package(machine), repository.kernel_version(machine)
         yield Package(name, version, "Headers of the running kernel")
     if any(stack.build().state is not BuildState.ABSENT for stack in stacks(machine).values()):
-        yield Package("dkms", "3.0.11-1", "Dynamic Kernel Module System", (), ("/usr/sbin/dkms",))
+        version = f"{versions['dkms']}-1"
+        yield Package("dkms", version, "Dynamic Kernel Module System", (), ("/usr/sbin/dkms",))
 
 
 def _system(machine: Machine) -> Iterator[Package]:
     lib = library_folder(machine)
     deb = machine.os.packaging == "deb"
+    sudo_version = repository.versions(machine)["sudo"]
     # Debian's name, the others' name, version, summary, libraries, tools below /usr
     rows = [
         ("coreutils", "coreutils", "9.4", "GNU core utilities", "", _COREUTILS),
@@ -206,7 +210,7 @@ def _system(machine: Machine) -> Iterator[Package]:
         ("openmpi-bin", "openmpi", "4.1.6", "Message passing", "libmpi.so.40", "bin/mpirun"),
         ("passwd", "shadow-utils", "4.13", "Account tools", "", _ACCOUNT_TOOLS),
         ("pciutils", "pciutils", "3.10.0", "PCI utilities", "libpci.so.3", "bin/lspci"),
-        ("sudo", "sudo", "1.9.15p5", "Run commands as another user", "", "bin/sudo"),
+        ("sudo", "sudo", sudo_version, "Run commands as another user", "", "bin/sudo"),
         ("util-linux", "util-linux", "2.39.3", "System utilities", "", "bin/dmesg"),
     ]
     if deb:
