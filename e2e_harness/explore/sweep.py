@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from e2e_harness.explore.outcome import Outcome
-from e2e_harness.explore.trials import MOST_JOBS, REAL_MACHINE, Trial, as_they_end, started_nowhere
+from e2e_harness.explore.trials import MOST_JOBS, REAL_MACHINE, Trial, started_nowhere
+from e2e_harness.explore.waiting import as_they_end, ending_with
 
 _FEWEST_JOBS = 4  # so that a machine that hangs does not hold up a small host
 USUAL_JOBS = min(max(os.cpu_count() or 1, _FEWEST_JOBS), MOST_JOBS)
@@ -31,13 +32,15 @@ class Sweep:
         """
         _render_ahead([name for name in self.machines if name != REAL_MACHINE])
         pool = ThreadPoolExecutor(self._jobs)
-        try:
+
+        def end_all() -> None:
+            self.trial.stop.set()
+            pool.shutdown(cancel_futures=True)
+
+        with ending_with(end_all):
             futures = [pool.submit(self._try, machine) for machine in self.machines]
             for ended in as_they_end(futures):
                 show([ended.result()] if ended else [])
-        finally:
-            self.trial.stop.set()
-            pool.shutdown(cancel_futures=True)
         outcomes = [future.result() for future in futures]
         if not any(outcome.started for outcome in outcomes):
             raise started_nowhere(outcomes[0], self.trial.argv)

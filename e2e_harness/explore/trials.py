@@ -5,11 +5,9 @@ import os
 import shlex
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
 
 from e2e_harness.base.errors import BadInput, HarnessError, NotSimulated, TooMuchOutput, Unsupported
 from e2e_harness.explore.outcome import EXCERPT_BYTES, Outcome, OutcomeKind, judge, with_gaps
@@ -112,20 +110,3 @@ def started_nowhere(first: Outcome, argv: Sequence[str]) -> HarnessError:
         remedy = f"{argv[0]} is a machine. Join several with commas, after `sweep -m`."
     remedy = remedy or "Check its name, or give its path."
     return BadInput(cause, f"It started on no machine. {remedy}")
-
-
-def as_they_end(futures: Sequence[Future[Outcome]]) -> Iterator[Future[Outcome] | None]:
-    """Yield each future as it ends, and None now and then while none does.
-
-    `futures.wait` will not do: Ctrl-C inside it can leave a lock held, and the pool then hangs.
-    """
-    ended: SimpleQueue[Future[Outcome]] = SimpleQueue()
-    for future in futures:
-        future.add_done_callback(ended.put)
-    left = len(futures)
-    while left:
-        try:
-            yield ended.get(timeout=POLL_SECONDS)
-            left -= 1
-        except Empty:
-            yield None

@@ -3,7 +3,9 @@
 import itertools
 import json
 import random
+import signal
 from concurrent.futures import Future
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +22,7 @@ from e2e_harness.explore.hunt.shrink import shrink
 from e2e_harness.explore.hunt.spelling import in_one_line, tidied
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
 from e2e_harness.explore.trials import Trial
+from e2e_harness.explore.waiting import ending_with
 from e2e_harness.inputs.settings import find_settings
 from e2e_harness.machine.description.load import load_machine
 from e2e_harness.machine.vendor import vendors
@@ -143,6 +146,24 @@ def test_a_step_has_no_comma_in_a_large_count():
     wrong = printed("sensor\n" * 400)
     bug = Bug(BugKind.WRONG_ANSWER, "", CARDS[0], wrong, baseline, baseline.healthy)
     assert "should have 1200 lines" in bug.scenario(Trial(["detect"], find_settings(), 1))
+
+
+@pytest.mark.parametrize("presses_in_block", [0, 2])
+def test_ctrl_c_cannot_cut_the_clean_up_short(presses_in_block):
+    done, usual = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def press_and_note(what):
+        signal.raise_signal(signal.SIGINT)
+        done.append(what)
+
+    with suppress(KeyboardInterrupt), ending_with(lambda: press_and_note("cleaned up")):
+        if presses_in_block:
+            try:
+                press_and_note("went on")
+            finally:
+                press_and_note("unwound")
+    assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
+    assert done == (["unwound", "cleaned up"] if presses_in_block else ["cleaned up"])
 
 
 def test_a_given_pattern_reads_what_learning_cannot():

@@ -15,7 +15,8 @@ from e2e_harness.base.errors import BadInput
 from e2e_harness.explore.hunt.spelling import in_one_line, tidied
 from e2e_harness.explore.hunt.variations import Description
 from e2e_harness.explore.outcome import WHOLE_BYTES, Outcome, OutcomeKind
-from e2e_harness.explore.trials import POLL_SECONDS, Trial, as_they_end
+from e2e_harness.explore.trials import POLL_SECONDS, Trial
+from e2e_harness.explore.waiting import as_they_end
 from e2e_harness.host.image import OneOff
 from e2e_harness.sandbox.supervisor import fork_server
 

@@ -25,6 +25,7 @@ from e2e_harness.explore.hunt.variations import (
 )
 from e2e_harness.explore.outcome import Outcome, OutcomeKind
 from e2e_harness.explore.trials import started_nowhere
+from e2e_harness.explore.waiting import ending_with
 from e2e_harness.machine.vendor import vendors
 
 _COMBINATIONS = 60  # for each vendor
@@ -64,17 +65,16 @@ class Hunt:
 
     def run(self) -> None:
         """Hunt until the budget or the variations end. After Ctrl-C the findings so far stand."""
-        try:
-            with suppress(BudgetSpent):
-                self._survey()
-                self._search()
-                self.is_complete = True
-            self.causes.settle_hangs(wait=True)
-        except KeyboardInterrupt:
-            self.causes.settle_hangs(wait=False)
-            raise
-        finally:
-            self.lab.close()
+        with ending_with(self.lab.close):
+            try:
+                with suppress(BudgetSpent):
+                    self._survey()
+                    self._search()
+                    self.is_complete = True
+                self.causes.settle_hangs(wait=True)
+            except KeyboardInterrupt:
+                self.causes.settle_hangs(wait=False)
+                raise
 
     def _bugs(self) -> list[Bug]:
         return [replace(bug, needs_folder=self._needs_folder) for bug in self.causes.bugs]
