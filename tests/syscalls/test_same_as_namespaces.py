@@ -148,6 +148,18 @@ def test_an_overlay_keeps_its_contents_below_a_folder_that_is_replaced(in_both_m
         assert Path(project, "file").read_text() == "old\n"
 
 
+def test_an_overlay_keeps_its_contents_in_a_scratch_folder_of_another(in_both_modes, tmp_path):
+    (inner := tmp_path / "project/target/kept").mkdir(parents=True)
+    (inner / "file").write_text("old\n")
+
+    def work(host):
+        return printed(host, ["sh", "-c", f"cd {inner} && echo new >> file && cat file"])
+
+    settings = f"overlay: [{inner.parent.parent}, {inner}]\nscratch: {inner.parent}"
+    assert in_both_modes("no-gpu", work, settings) == ["status 0", "old", "new"]
+    assert (inner / "file").read_text() == "old\n"
+
+
 def test_a_reboot_keeps_a_checkout_that_lies_in_memory(in_both_modes, monkeypatch):
     def work(host):
         host.reboot()

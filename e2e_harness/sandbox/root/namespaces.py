@@ -18,6 +18,7 @@ from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox.root import procfs
 from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
 from e2e_harness.sandbox.root.mirror import mirror
+from e2e_harness.sandbox.root.stages import lay_stages, stages_of
 from e2e_harness.sandbox.root.view import View
 
 _NAMESPACES = (
@@ -71,17 +72,12 @@ def become_init(layout: Layout, uid: int, gid: int) -> None:
 def build_root(layout: Layout, failing_file: Callable[[str, int, str], str]) -> View:
     if any(overlay.may_copy for overlay in layout.overlays):
         import shutil  # noqa: F401 (for a copy, while it can still be imported)
-    waiting = _inside_overlays(layout)
+    first, *later = stages_of(layout)
     view = View(_switch_root(layout), failing_file)
     with view.changing():
         _lay_own_places(view, layout)
-        grafts = _overlay_big_folders(layout, view.host + layout.tree, waiting)
-        _lay_and_show(view, layout, grafts, lambda path: path not in waiting)
-        for overlay in layout.overlays:
-            view.add_overlay(overlay)
-        _lay_and_show(view, layout, grafts, waiting.__contains__)
-        for path, source in layout.shared.items():
-            view.add_writable(path, source, ours=False)
+        grafts = _overlay_big_folders(view.host + layout.tree, first.grafts)
+        lay_stages(view, layout, [first._replace(grafts=grafts), *later])
     socket.sethostname(layout.hostname)
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP_AND_RUNNING))
@@ -113,45 +109,12 @@ def _switch_root(layout: Layout) -> str:
     return f"/proc/self/fd/{host}"
 
 
-def _inside_overlays(layout: Layout) -> set[str]:
-    """The paths that wait for an overlay, since it would hide what was mounted there before."""
-    tops = tuple(f"{overlay.path}/" for overlay in layout.overlays)
-    paths = [*(entry.path for entry in layout.grafts), *layout.writable, *layout.shown]
-    return {
-        path
-        for path in (paths if tops else ())
-        if f"{linux.real_path(os.path.dirname(path))}/".startswith(tops)
-    }
-
-
-def _lay_and_show(
-    view: View, layout: Layout, grafts: Sequence[Entry], due: Callable[[str], bool]
-) -> None:
-    # What lies inside a shown folder waits for it, or would be covered by it.
-    inside_shown = tuple(f"{path}/" for path in layout.shown)
-    _lay(view, layout, grafts, lambda path: due(path) and not path.startswith(inside_shown))
-    for path, source in layout.shown.items():
-        if due(path):
-            view.show(path, source)
-    _lay(view, layout, grafts, lambda path: due(path) and path.startswith(inside_shown))
-
-
-def _lay(view: View, layout: Layout, grafts: Sequence[Entry], due: Callable[[str], bool]) -> None:
-    for path, source in layout.writable.items():
-        if due(path):
-            view.add_writable(path, source, ours=True)
-    for entry in grafts:
-        if due(entry.path):
-            view.lay(entry, layout.tree_for(entry.path))
-
-
-def _overlay_big_folders(layout: Layout, tree: str, waiting: set[str]) -> list[Entry]:
+def _overlay_big_folders(tree: str, grafts: list[Entry]) -> list[Entry]:
     """Returns the grafts that are still to be laid."""
-    grafts = [entry for entry in layout.grafts if entry.path not in (OWN, "/dev")]
     for folder in _BIG_FOLDERS:
         start = f"{folder}/"
-        if inside := [e for e in grafts if e.path.startswith(start) and e.path not in waiting]:
-            grafts = [e for e in grafts if not e.path.startswith(start) or e.path in waiting]
+        if inside := [entry for entry in grafts if entry.path.startswith(start)]:
+            grafts = [entry for entry in grafts if not entry.path.startswith(start)]
             _add_mount_points(folder, grafts)
             grafts += _overlay(folder, tree, inside)
     return grafts
