@@ -99,7 +99,7 @@ def test_an_artifact_in_a_read_only_folder_is_renamed_too(tmp_path):
         from e2e_harness.base import linux
         from e2e_harness.runner import placement
         linux.drop_capabilities()
-        list(placement._rename_for_upload("devices"))
+        list(placement.rename_for_upload("devices"))
     """
     subprocess.run([sys.executable, "-c", as_a_plain_user], cwd=tmp_path, check=True)
     assert os.listdir(tmp_path / "devices") == ["0000%3A03%3A00.0"]
