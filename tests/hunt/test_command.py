@@ -101,11 +101,11 @@ def test_the_budget_ends_a_command_that_never_does_and_that_is_no_finding(cli):
 
 def test_ctrl_c_gives_what_it_has(suite, tmp_path):
     crashes = "#!/bin/sh\n[ -e /dev/kfd ] || kill -SEGV $$\nls /dev/dri | grep -c render\n"
-    suite({"detect": crashes})
+    suite({"detect": crashes + "sleep 0.1\n"})  # so that the hunt outlasts a line of progress
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    words = ["e2e-harness", "hunt", "--budget", "200", "--", "./detect"]
+    words = ["e2e-harness", "hunt", "--budget", "200", "-j", "2", "--", "./detect"]
     with subprocess.Popen(words, cwd=tmp_path, **streams) as hunt:
-        next(line for line in hunt.stderr if "1 finding" in line)
+        next(line for line in hunt.stderr if "finding" in line and " 0 findings" not in line)
         hunt.send_signal(signal.SIGINT)
         stdout, stderr = hunt.communicate(timeout=60)
     assert (hunt.returncode, "Traceback" in stderr) == (130, False)
