@@ -145,7 +145,7 @@ def test_gpustat_and_nvitop_list_the_planted_gpus(name):
 
 def test_identity_topology_and_activity():
     code = """
-        import os, time
+        import time
         near, far = nvmlDeviceGetHandleByIndex(1), nvmlDeviceGetHandleByIndex(7)
         assert nvmlDeviceGetArchitecture(gpu) == NVML_DEVICE_ARCH_HOPPER
         assert nvmlDeviceGetBrand(gpu) == NVML_BRAND_NVIDIA
@@ -160,7 +160,6 @@ def test_identity_topology_and_activity():
             assert nvmlDeviceGetIndex(found) == 7
         assert status(nvmlDeviceGetHandleByUUID, "GPU-0") == NVML_ERROR_NOT_FOUND
         assert status(nvmlDeviceGetHandleByIndex, 8) == NVML_ERROR_INVALID_ARGUMENT
-        assert status(nvmlDeviceGetMemoryInfo, gpu, 7) == NVML_ERROR_ARGUMENT_VERSION_MISMATCH
         assert status(nvmlDeviceGetFanSpeed, gpu) == NVML_ERROR_NOT_SUPPORTED
         assert nvmlDeviceGetMemoryInfo(gpu).used == 479 << 20
 
@@ -187,14 +186,36 @@ def test_identity_topology_and_activity():
         _, [sample] = nvmlDeviceGetSamples(near, NVML_GPU_UTILIZATION_SAMPLES, 0)
         assert sample.sampleValue.uiVal == 100
 
-        if os.fork() == 0:
-            os._exit(nvmlDeviceGetCount())
-        assert os.waitstatus_to_exitcode(os.wait()[1]) == 8
         nvmlShutdown()
         assert status(nvmlDeviceGetName, gpu) == NVML_ERROR_UNINITIALIZED
     """
     with simulate({"extends": "h100-x8", "faults": {"gpu 1": "busy"}}) as host:
         output(host, python(code))
+
+
+def test_the_answers_that_a_real_h200_gave_with_driver_580():
+    code = """
+        import os
+        assert nvmlDeviceGetMemoryBusWidth(gpu) == 6016
+        assert status(nvmlDeviceGetMemoryInfo, gpu, 7) == NVML_ERROR_FUNCTION_NOT_FOUND
+        for of_a_fan in (nvmlDeviceGetFanSpeed_v2, nvmlDeviceGetTargetFanSpeed):
+            assert status(of_a_fan, gpu, 0) == NVML_ERROR_INVALID_ARGUMENT
+        for of_a_mig_device in (nvmlDeviceGetGpuInstanceId, nvmlDeviceGetComputeInstanceId):
+            assert status(of_a_mig_device, gpu) == NVML_ERROR_INVALID_ARGUMENT
+        if os.fork() == 0:
+            print(status(nvmlDeviceGetCount), status(nvmlInit), nvmlDeviceGetCount(), flush=True)
+            os._exit(0)
+        os.wait()
+        print(nvmlDeviceGetCount())
+    """
+    with simulate({"gpus": ["h200"], "driver": {"nvidia": {"version": "580.178.04"}}}) as host:
+        assert output(host, python(code)).splitlines() == ["1 0 1", "1"]  # 1 is UNINITIALIZED too
+
+
+def test_a_board_with_a_fan_answers_for_that_one_alone():
+    code = "print(*(status(nvmlDeviceGetFanSpeed_v2, gpu, fan) for fan in (0, 1)))"
+    with simulate({"gpus": ["rtx4090"]}) as host:
+        assert output(host, python(code)).split() == ["0", "2"]
 
 
 def test_no_getter_of_the_bindings_meets_a_fault_in_the_harness():

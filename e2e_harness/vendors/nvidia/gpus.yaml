@@ -99,7 +99,7 @@ h200:
   pci_name: GH100 [H200 SXM 141GB]
   vram: 143771 MiB
   vram_reserved: 615 MiB
-  vram_width: 6144
+  vram_width: 6016
   memory_clock: 3201
   mig_profiles:
     1g.18gb: [16384 MiB, 16]

@@ -133,6 +133,7 @@ def _identity(machine: Machine, gpu: Gpu) -> _Known:
         "uuid": gpu.uuid,
         "pdi": f"{gpu.unique_id:#018x}",
         "minor": None if machine.wsl else gpu.minor,
+        **_each("{gpu,compute}_instance", NvmlStatus.INVALID_ARGUMENT),  # a MIG device has them
         "irq": None if machine.wsl else _FIRST_IRQ + gpu.index,
         "board_part_number": None,
         "memory_node": gpu.memory_node,

@@ -53,6 +53,8 @@ def get(call: LibraryCall, device: AnyDevice, a: Word, b: Word, c: Word, d: Word
     for kind, *names in GETTERS[call.function]:
         if kind == "link":
             check_link(device, _uint(words))
+        elif kind == "fan":
+            require(_uint(words) < device.number("fans"))
         elif kind in CHOICES:
             choices, number = CHOICES[kind].split(), _uint(words)
             require(number < len(choices))

@@ -52,6 +52,15 @@ _NUMBERS = {
 @dataclass
 class NvmlSession:
     starts: int = 0  # the calls of nvmlInit that no nvmlShutdown has matched
+    pid: int = 0  # of the process that made them
+
+
+def session_of(call: LibraryCall) -> NvmlSession:
+    """The caller's session. A forked process must call nvmlInit itself, as on a real driver."""
+    session = call.process(NvmlSession)
+    if session.pid != call.pid:
+        session.starts, session.pid = 0, call.pid
+    return session
 
 
 @dataclass
@@ -165,7 +174,7 @@ def _before(call: LibraryCall) -> None:
     if call.function.startswith(_NEED_NO_DRIVER):
         return
     if not call.function.startswith("nvmlInit"):
-        require(call.process(NvmlSession).starts, NvmlStatus.UNINITIALIZED)
+        require(session_of(call).starts, NvmlStatus.UNINITIALIZED)
     if driver_fault(call.seen) is ToolFaultKind.HUNG:
         raise ReadHangs
 

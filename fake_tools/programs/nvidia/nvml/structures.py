@@ -37,5 +37,7 @@ def version_of(name: str) -> int:
 
 
 def checked_version(pointer: Pointer, name: str) -> int:
-    require(pointer.get("I") == version_of(name), NvmlStatus.ARGUMENT_VERSION_MISMATCH)
+    is_known = pointer.get("I") == version_of(name)
+    require(is_known or name != "Memory_v2", NvmlStatus.FUNCTION_NOT_FOUND)  # as a real driver does
+    require(is_known, NvmlStatus.ARGUMENT_VERSION_MISMATCH)
     return version_of(name)

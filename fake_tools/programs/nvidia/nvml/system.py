@@ -14,11 +14,11 @@ from e2e_harness.fake_tools.programs.nvidia.links import parse_bus_id
 from e2e_harness.fake_tools.programs.nvidia.nvml.library import (
     NVML,
     NvmlDevice,
-    NvmlSession,
     WholeGpu,
     devices,
     put_whole_text,
     require,
+    session_of,
 )
 from e2e_harness.fake_tools.programs.nvidia.nvml.structures import (
     checked_version,
@@ -32,12 +32,12 @@ from e2e_harness.fake_tools.programs.nvidia.status import NvmlStatus, start_stat
 def start(call: LibraryCall) -> None:
     if status := start_status(call.seen):
         raise LibraryError(status)
-    call.process(NvmlSession).starts += 1
+    session_of(call).starts += 1
 
 
 @NVML.function("nvmlShutdown")
 def shut_down(call: LibraryCall) -> None:
-    call.process(NvmlSession).starts -= 1
+    session_of(call).starts -= 1
 
 
 @NVML.function("nvmlErrorString")
