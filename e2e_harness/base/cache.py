@@ -7,9 +7,9 @@ Other programs clean up too, and know nothing of those locks. So each folder has
 oldest file and its newest. Removing files by age, or in the order of a listing, takes one first.
 """
 
+import _pickle as pickle
 import fcntl
 import os
-import pickle
 import time
 from _blake2 import blake2b  # what hashlib gives, without its loading OpenSSL
 from collections.abc import Callable, Iterator

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 
@@ -18,16 +17,23 @@ def code_version() -> str:
     """Changes with the interpreter, and with any code, table or host file that shapes an image."""
     package, tools = e2e_harness.__path__[0], import_module("e2e_harness.fake_tools").__path__[0]
     folders = [tools, *(f"{package}/{name}" for name in _PARTS_THAT_SHAPE_IMAGES)]
-    stamps = sorted(stamp for folder in folders for stamp in _stamps(folder))
-    if os.path.exists(_HOSTS_LIBRARIES):
-        stamps.append((_HOSTS_LIBRARIES, os.stat(_HOSTS_LIBRARIES).st_mtime_ns, 0))
+    stamps = [(folder, _stamps(folder)) for folder in folders]
+    libraries = os.path.exists(_HOSTS_LIBRARIES) and os.stat(_HOSTS_LIBRARIES).st_mtime_ns
     interpreter = sys.executable, sys.version, sys.getfilesystemencoding()
-    return key_of(e2e_harness.__version__, interpreter, stamps)
+    return key_of(e2e_harness.__version__, interpreter, stamps, libraries)
 
 
-def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:
-    for child in os.scandir(folder):
-        if child.is_file():
-            yield child.path, child.stat().st_ctime_ns, child.stat().st_size
-        elif child.name != "__pycache__":
-            yield from _stamps(child.path)
+def _stamps(name: str, parent: int | None = None) -> list[tuple[object, ...]]:
+    """The age and size of each file below a folder. In an open folder, no path is walked twice."""
+    folder = os.open(name, os.O_RDONLY, dir_fd=parent)
+    try:
+        stamps: list[tuple[object, ...]] = []
+        for child in os.scandir(folder):
+            if child.is_file():
+                found = child.stat()
+                stamps.append((child.name, found.st_ctime_ns, found.st_size))
+            elif child.name != "__pycache__":
+                stamps.append((child.name, _stamps(child.name, folder)))
+        return sorted(stamps)
+    finally:
+        os.close(folder)

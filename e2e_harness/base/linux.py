@@ -7,6 +7,7 @@ import struct
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+CLONE_PARENT = 0x00008000
 CLONE_NEWNS = 0x00020000
 CLONE_NEWUTS = 0x04000000
 CLONE_NEWIPC = 0x08000000
@@ -94,7 +95,8 @@ def fork_into(namespaces: int) -> int:
 
     It bypasses libc's care for locks across a fork, so the caller must have no other thread.
     """
-    arguments = struct.pack("8Q", namespaces, 0, 0, 0, signal.SIGCHLD, 0, 0, 0)
+    on_exit = 0 if namespaces & CLONE_PARENT else signal.SIGCHLD  # a sibling inherits ours
+    arguments = struct.pack("8Q", namespaces, 0, 0, 0, on_exit, 0, 0, 0)
     syscall = ctypes.pythonapi.syscall  # unlike `_libc`, this keeps the interpreter's lock
     ctypes.pythonapi.PyOS_BeforeFork()
     pid: int = syscall(ctypes.c_long(_SYS_CLONE3), arguments, ctypes.c_long(len(arguments)))

@@ -17,6 +17,8 @@ def parents(path: str) -> Iterator[str]:
 
 def for_the_os(text: str) -> str:
     """`text` as a path or an argument: in UTF-8, if the locale has no way to spell it."""
+    if text.isascii():
+        return text
     try:
         os.fsencode(text)
     except UnicodeEncodeError:

@@ -1,5 +1,6 @@
 """Look for one phrase in what a command prints on our own stderr."""
 
+import _thread
 import os
 import select
 import stat
@@ -24,6 +25,7 @@ class StderrWatch:
         self.seen = False
         self._phrase = phrase.encode()
         self._closing = ExitStack()
+        self._relaying = _thread.allocate_lock()  # `threading` is slow to import
 
     def __enter__(self) -> Self:
         return self
@@ -37,13 +39,11 @@ class StderrWatch:
         """Call this after the machine has booted, which is slower beside a thread."""
         if not stat.S_ISFIFO(os.fstat(_STDERR).st_mode):
             return
-        import threading
-
         original, (reading, writing) = os.dup(_STDERR), os.pipe()
-        relay = threading.Thread(target=self._relay, args=(reading, original), daemon=True)
-        start_deaf(relay.start)
+        self._relaying.acquire()
+        start_deaf(lambda: _thread.start_new_thread(self._relay, (reading, original)))
         self._closing.callback(os.close, original)
-        self._closing.callback(relay.join)
+        self._closing.callback(self._relaying.acquire)
         for stream in (_STDOUT, _STDERR):
             if os.path.sameopenfile(stream, original):  # after `2>&1` they must keep their order
                 os.dup2(writing, stream)
@@ -52,6 +52,12 @@ class StderrWatch:
         self.watching = True
 
     def _relay(self, reading: int, original: int) -> None:
+        try:
+            self._copy(reading, original)
+        finally:
+            self._relaying.release()
+
+    def _copy(self, reading: int, original: int) -> None:
         before = b""
         # If the reader leaves, our end closes, and the command gets its SIGPIPE.
         with open(reading, "rb", buffering=0) as pipe, suppress(BrokenPipeError):

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
 import e2e_harness
@@ -31,6 +32,9 @@ from e2e_harness.sandbox.root.layout import (
     without_per_process,
 )
 from e2e_harness.sandbox.root.readable import paths_to_show
+
+# Commands and `close` need these, but a boot does not. They load while the supervisor works.
+_NEEDED_LATER = ("e2e_harness.host.never_ran", "e2e_harness.host.gaps", "weakref")
 
 
 class RealPathsHost(SimulatedHost):
@@ -124,6 +128,8 @@ class RealPathsHost(SimulatedHost):
         own = {"XDG_RUNTIME_DIR": f"/run/user/{facts.uid}", "E2E_ARTIFACTS": f"{OWN}/artifacts"}
         self._set_simulated_env("", f"{OWN}/programs", own)
         self._take_requests()
+        for module in _NEEDED_LATER:
+            import_module(module)
 
     def _lay(self, entries: Sequence[Entry]) -> None:
         entries = list(without_per_process(entries))

@@ -18,12 +18,9 @@ from e2e_harness.base.errors import (
     Unsupported,
     unknown,
 )
-from e2e_harness.base.events import Event, read_events
-from e2e_harness.fake_tools.calls import Call, calls_among
-from e2e_harness.host import environment, never_ran
+from e2e_harness.host import environment
 from e2e_harness.host.command import Argv, Command, split
 from e2e_harness.host.folder import ScenarioFolder
-from e2e_harness.host.gaps import Gap, gaps_among, refuse_gaps
 from e2e_harness.host.loopback import HostLoopback
 from e2e_harness.host.toolchains import find_toolchains
 from e2e_harness.inputs.settings import Settings
@@ -31,6 +28,9 @@ from e2e_harness.inputs.variables import expand
 from e2e_harness.sandbox.launch import CannotStart, Launch
 
 if TYPE_CHECKING:
+    from e2e_harness.base.events import Event
+    from e2e_harness.fake_tools.calls import Call
+    from e2e_harness.host.gaps import Gap
     from e2e_harness.machine.model import Machine
 
 Variables = Mapping[str, str | None]
@@ -131,6 +131,8 @@ class Host(HostLoopback, ABC):
 
         With `terminal` it gets a new terminal to type on; with `attached`, our own streams.
         """
+        from e2e_harness.host import never_ran
+
         words = split(argv)
         variables = {k: v for k, v in {**self.env, **(env or {})}.items() if v is not None}
         if self._final_events is not None:
@@ -169,6 +171,8 @@ class Host(HostLoopback, ABC):
 
         A name that is no machine's tool and was never planted is refused, as a likely typo.
         """
+        from e2e_harness.fake_tools.calls import calls_among
+
         calls = [call for call in calls_among(self.events()) if tool in (None, call.tool)]
         if tool is not None and not (calls or tool in self.stand_ins or self.lacks(tool)):
             from e2e_harness.fake_tools.registry import HIDDEN_TOOLS
@@ -181,6 +185,8 @@ class Host(HostLoopback, ABC):
 
     def events(self) -> list[Event]:
         """The event log: what programs asked of tools, libraries and drivers, oldest first."""
+        from e2e_harness.base.events import read_events
+
         return read_events(self.state) if self._final_events is None else self._final_events
 
     def trace(self) -> Callable[[str], bool]:
@@ -201,6 +207,8 @@ class Host(HostLoopback, ABC):
 
     def gaps(self) -> list[Gap]:
         """What programs have asked for that is not simulated."""
+        from e2e_harness.host.gaps import gaps_among
+
         return gaps_among(self.events(), self.settings.allow_gaps)
 
     def unplanted(self) -> list[Call]:
@@ -246,6 +254,9 @@ class Host(HostLoopback, ABC):
 
     def close(self) -> None:
         """End all that was started. Raises NotSimulated if a program met a gap."""
+        from e2e_harness.base.events import read_events
+        from e2e_harness.host.gaps import refuse_gaps
+
         if self._final_events is not None:
             return
         with self._closing:

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -61,7 +60,8 @@ class ScenarioFolder:
     def streams(self, stdin: str | bytes | None) -> Iterator[tuple[list[int], Path, Path]]:
         """Open files for one command's stdin, stdout and stderr, and the paths of the last two."""
         stem = f"{self.path}.{next(self._numbers)}"
-        source, out, err = Path(os.devnull), Path(f"{stem}.out"), Path(f"{stem}.err")
+        out, err = Path(f"{stem}.out"), Path(f"{stem}.err")
+        source: str | Path = os.devnull
         if stdin is not None:
             source = self.path / f"{out.stem}.in"
             source.write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
@@ -74,6 +74,8 @@ class ScenarioFolder:
 
     def keep_output_while(self, commands: Iterable[Command]) -> None:
         """Delete each command's output files only when nothing refers to them any more."""
+        import weakref
+
         for command in commands:
             for spool in (command.out, command.err):
                 weakref.finalize(spool, _discard, spool.path, os.getpid())

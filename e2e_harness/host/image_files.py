@@ -1,7 +1,7 @@
 """Write an image: the files in the cache from which a machine boots."""
 
+import _pickle as pickle
 import os
-import pickle
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -14,6 +13,8 @@ from e2e_harness.host.files import HostFiles
 from e2e_harness.sandbox.launch import LOOPBACK, Sandbox
 
 if TYPE_CHECKING:
+    import socket
+
     from e2e_harness.host.network import HttpResponse
 
 _CONNECT_SECONDS = 5.0
@@ -27,6 +28,8 @@ class HostLoopback(HostFiles):
 
     def listen(self, port: int = 0) -> socket.socket:
         """A listening socket on the scenario's loopback, for a mock server."""
+        import socket
+
         listener = self._closing.enter_context(self._sandbox.socket(socket.AF_INET))
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
         try:
@@ -38,6 +41,8 @@ class HostLoopback(HostFiles):
 
     def connect(self, port: int, address: str = LOOPBACK) -> socket.socket:
         """A connection to a port on the scenario's loopback."""
+        import socket
+
         connection = self._sandbox.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         try:
             connection.settimeout(_CONNECT_SECONDS)

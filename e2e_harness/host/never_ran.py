@@ -45,7 +45,7 @@ _COMPLAINTS_WITH_STATUS = (
     (SHELLS, rf"{_AT_LINE}{_NAME}: .+"),
 )
 _NO_MODULE = "No module named|Error while finding module specification|Relative module names"
-_SYNTAX_ERROR = re.compile(r"\A(?:\S*/)?(?:ba|da)?sh: (?:\d+: S|-c: line \d+: s)yntax error.*")
+_SYNTAX_ERROR = r"\A(?:\S*/)?(?:ba|da)?sh: (?:\d+: S|-c: line \d+: s)yntax error.*"
 _BAD_SYNTAX = 2  # a shell's exit status
 _SEARCHED_BYTES = 2**16
 _FIRST_LINE_BYTES = 256  # as much as the kernel reads
@@ -122,7 +122,8 @@ def why_it_never_ran(
         return None
     names = named_programs(launch.argv)
     causes = [*_of_suites_programs(host, said), *_of_wrappers(host, launch, said, refused)]
-    if status == _BAD_SYNTAX and script_of(launch.argv) and (found := _SYNTAX_ERROR.search(said)):
+    may_be_syntax = status == _BAD_SYNTAX and script_of(launch.argv)
+    if may_be_syntax and (found := re.search(_SYNTAX_ERROR, said)):
         return CannotStart(f"the script never ran to its end: {found[0]}\nCorrect it.", status)
     if causes or refused or "env: " in said or "#!" in said:
         causes[:0] = filter(None, (_of_script(host, launch, name) for name in names))

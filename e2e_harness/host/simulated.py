@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _pickle as pickle
 import _thread
 import os
-import pickle
 import shlex
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -13,13 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from e2e_harness.base.errors import BadInput, HarnessError, Unsupported
-from e2e_harness.base.events import LIBRARY_CALL, NO_NUMBERS
 from e2e_harness.base.folders import is_full
 from e2e_harness.host import environment
 from e2e_harness.host.base import Host
 from e2e_harness.host.command import Command
 from e2e_harness.host.image import Spec, change_between, image_for
-from e2e_harness.host.requests import RequestServer
 from e2e_harness.inputs.located import Node, from_value
 from e2e_harness.inputs.settings import Settings, search_path
 from e2e_harness.machine.render.entries import Entry
@@ -81,6 +79,7 @@ class SimulatedHost(Host):
         return tool in self._facts.hidden_tools and tool not in self.stand_ins
 
     def called(self, function: str) -> bool:
+        from e2e_harness.base.events import LIBRARY_CALL
         from e2e_harness.fake_tools.libraries.installed import library_with
 
         library, declared = library_with(function, observed_in(str(self._image.tree)))
@@ -223,6 +222,8 @@ class SimulatedHost(Host):
 
     def _take_requests(self) -> None:
         """This starts a thread, so call it after the supervisor is forked."""
+        from e2e_harness.host.requests import RequestServer
+
         self._requests = RequestServer(self.state, self._answer, self._actions())
         self._closing.callback(self._requests.close)
 
@@ -258,6 +259,8 @@ class SimulatedHost(Host):
         (self.state / os.path.basename(LOGIN_PATH)).write_bytes(os.fsencode(script))
 
     def _check_log(self) -> None:
+        from e2e_harness.base.events import NO_NUMBERS
+
         self._image.check()
         for error in self._requests.errors:
             raise HarnessError(f"a tool could not change the machine: {error}") from error

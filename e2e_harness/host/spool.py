@@ -54,7 +54,8 @@ class Spool:
 
     def excerpt(self, limit: int = _EXCERPT_BYTES) -> str:
         """All of a short output; of a long one, its start and its end."""
-        size = self.size
+        if not (size := self.size):
+            return ""
         with self.path.open("rb") as file:
             if size <= limit:
                 return self._decode(file.read(limit))

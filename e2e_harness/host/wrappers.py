@@ -43,7 +43,7 @@ def without_arguments_of(programs: Sequence[str], argv: Sequence[str]) -> list[s
 
 def script_of(argv: Sequence[str]) -> str | None:
     """The SCRIPT of `sh -c SCRIPT`. A login shell, whose profile may do anything, has none."""
-    is_shell = re.fullmatch("sh|bash|dash", os.path.basename(argv[0]))
+    is_shell = os.path.basename(argv[0]) in ("sh", "bash", "dash")
     return argv[2] if is_shell and argv[2:] and re.fullmatch("-[eu]*c[eu]*", argv[1]) else None
 
 

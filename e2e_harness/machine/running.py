@@ -1,7 +1,7 @@
 """The paths at which a running scenario keeps its `Observed`, its stand-ins and its logs."""
 
+import _pickle as pickle
 import os
-import pickle
 from typing import TYPE_CHECKING, NamedTuple
 
 from e2e_harness.machine.vendor import mask_variables

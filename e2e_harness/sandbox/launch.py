@@ -1,14 +1,15 @@
 """A command to start, and what the harness needs of any sandbox that starts it."""
 
 import os
-import shlex
-import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from e2e_harness.base.errors import HarnessError, Unsupported
 from e2e_harness.inputs.limits import OUTPUT_BYTES
+
+if TYPE_CHECKING:
+    import socket
 
 LOOPBACK = "127.0.0.1"
 NOT_FOUND = 127
@@ -60,7 +61,7 @@ class Sandbox(Protocol):
     def start(self, launch: Launch, streams: Sequence[int]) -> Process:
         """Start a command, given open files for its stdin, stdout and stderr."""
 
-    def socket(self, family: int) -> socket.socket:
+    def socket(self, family: int) -> "socket.socket":
         """A new TCP socket on the scenario's network."""
 
     def close(self) -> None:
@@ -75,5 +76,7 @@ def write_launcher(path: Path, argv: Sequence[str]) -> None:
         line = list2cmdline(argv).replace("%", "%%")
         path.with_name(f"{path.name}.cmd").write_text(f"@{line} %*\n", encoding="oem")
     else:
+        import shlex
+
         path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n'))
         path.chmod(0o755)

@@ -1,8 +1,8 @@
 """What rendering returns: one entry per path. Disk, pyfakefs and drift all consume these."""
 
+import _pickle as pickle
 import marshal
 import os
-import pickle
 import stat
 from _blake2 import blake2b
 from collections.abc import Callable, Iterable, Sequence

@@ -4,13 +4,14 @@ Nothing may be imported while the root is being built: the harness's own files c
 sight until the end.
 """
 
+import _socket
 import fcntl
 import os
 import signal
-import socket
 import stat
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from e2e_harness.base import linux
 from e2e_harness.machine.render.entries import Entry, Kind
@@ -45,10 +46,14 @@ _SIOCSIFFLAGS = 0x8914
 _IFF_UP_AND_RUNNING = 0x41
 
 
-def fork_init() -> int:
-    """Fork. Where that is safe, the child is at once process 1 of new namespaces."""
+def fork_init(*, as_sibling: bool = False) -> int:
+    """Fork. Where that is safe, the new process is at once process 1 of new namespaces.
+
+    Only then does `as_sibling` count, which makes it our parent's child.
+    """
     alone = len(os.listdir("/proc/self/task")) == 1
-    pid = linux.fork_into(_NAMESPACES) if alone else -1
+    flags = _NAMESPACES | (linux.CLONE_PARENT if as_sibling else 0)
+    pid = linux.fork_into(flags) if alone else -1
     return pid if pid >= 0 else os.fork()
 
 
@@ -78,8 +83,8 @@ def build_root(layout: Layout, failing_file: Callable[[str, int, str], str]) -> 
         _lay_own_places(view, layout)
         grafts = _overlay_big_folders(view.host + layout.tree, first.grafts)
         lay_stages(view, layout, [first._replace(grafts=grafts), *later])
-    socket.sethostname(layout.hostname)
-    with socket.socket() as any_socket:
+    _socket.sethostname(layout.hostname)
+    with closing(_socket.socket()) as any_socket:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP_AND_RUNNING))
     linux.drop_privileges_on_exec()
     return view

@@ -1,13 +1,13 @@
 """The harness's side of a supervisor: start one, send it requests, and end it."""
 
+import _socket
 import _thread
 import os
 import select
 import signal
-import socket
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
 
 from e2e_harness.base.errors import HarnessError
 from e2e_harness.machine.render.entries import Entry
@@ -16,7 +16,10 @@ from e2e_harness.sandbox.launch import Launch
 from e2e_harness.sandbox.orders import LibraryOrders, Orders, Watched
 from e2e_harness.sandbox.root.layout import Layout
 from e2e_harness.sandbox.supervisor import channel
-from e2e_harness.sandbox.supervisor.starting import reap_later, start_supervisor
+from e2e_harness.sandbox.supervisor.starting import reap_ended, reap_later, start_supervisor
+
+if TYPE_CHECKING:
+    import socket
 
 _GONE = "the scenario's supervisor process has ended"
 
@@ -49,6 +52,7 @@ class Supervised:
                 channel.send(self._channel, orders, our_end)
             meanwhile()
             self._pid, self.notes = self._reply()[0]
+            reap_ended(wait=False)  # a spare has done its work by now
         except BaseException:
             self.close()
             raise
@@ -65,7 +69,9 @@ class Supervised:
         self._processes.append(process := SupervisedProcess(self, pid, exited, keyboard))
         return process
 
-    def socket(self, family: int) -> socket.socket:
+    def socket(self, family: int) -> "socket.socket":
+        import socket
+
         return socket.socket(fileno=self.ask("open_socket", family)[1][0])
 
     def lay(self, entries: Sequence[Entry]) -> None:
@@ -82,8 +88,8 @@ class Supervised:
     def close(self) -> None:
         if self._channel.fileno() < 0:
             return
-        with self._channel, suppress(OSError):
-            self._channel.shutdown(socket.SHUT_WR)  # reaches it even if a fork holds our end
+        with closing(self._channel), suppress(OSError):
+            self._channel.shutdown(_socket.SHUT_WR)  # reaches it even if a fork holds our end
             while self._channel.recv(select.PIPE_BUF):
                 pass
         if self._child and self._isolated:

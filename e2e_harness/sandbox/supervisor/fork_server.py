@@ -7,11 +7,13 @@ could ask it has gone.
 
 import os
 import signal
-import socket
 import sys
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import e2e_harness
+from e2e_harness.sandbox.supervisor import channel
+from e2e_harness.sandbox.supervisor.channel import Channel
 
 _REQUESTS = 3  # the server's end of its socket, in its process
 _TOP_OF_STATUS = 256  # bytes
@@ -19,7 +21,7 @@ _TOP_OF_STATUS = 256  # bytes
 
 class _Server(NamedTuple):
     pid: int
-    requests: socket.socket
+    requests: Channel
     inherited: object
 
 
@@ -29,10 +31,10 @@ _servers: list[_Server] = []
 def start() -> None:
     if _servers:
         return
-    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    ours, theirs = channel.pair()
     path = [os.path.dirname(e2e_harness.__path__[0]), *filter(os.path.isabs, sys.path)]
     code = f"import sys; sys.path += {path!a}; from {__name__} import serve; serve()"
-    with theirs:
+    with closing(theirs):
         server = os.posix_spawn(
             sys.executable,
             [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", code],
@@ -47,12 +49,12 @@ def pid() -> int | None:
     return _servers[0].pid if _servers else None
 
 
-def hand_over(channel: socket.socket) -> bool:
-    """Have the server fork a supervisor on `channel`. False if we must fork it ourselves."""
+def hand_over(theirs: Channel) -> bool:
+    """Have the server fork a supervisor on `theirs`. False if we must fork it ourselves."""
     if not _servers or _servers[0].inherited != _inherited():
         return False
     try:
-        socket.send_fds(_servers[0].requests, [b"!"], [channel.fileno()])
+        channel.send(_servers[0].requests, None, [theirs.fileno()])
     except OSError:
         return False
     return True
@@ -60,16 +62,17 @@ def hand_over(channel: socket.socket) -> bool:
 
 def serve() -> None:
     import gc
+    import socket  # noqa: F401 (once, for the library service of each supervisor)
 
     from e2e_harness.sandbox.supervisor.server import fork_supervisor
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so the kernel reaps them
-    requests = socket.socket(fileno=_REQUESTS)
+    requests = Channel(fileno=_REQUESTS)
     gc.freeze()
-    while files := socket.recv_fds(requests, 1, 1)[1]:
-        with socket.socket(fileno=files[0]) as channel:
-            channel.set_inheritable(False)
-            fork_supervisor(channel, isolated=True)
+    with suppress(EOFError):
+        while files := channel.receive(requests)[1]:
+            with closing(Channel(fileno=files[0])) as harness:
+                fork_supervisor(harness, isolated=True)
 
 
 def _inherited() -> object:

@@ -4,12 +4,12 @@ In namespaces it is process 1; elsewhere it adopts orphans. It ends when the har
 dies, however that happens.
 """
 
+import _socket
 import fcntl
 import gc
 import os
 import select
 import signal
-import socket
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -28,6 +28,7 @@ from e2e_harness.sandbox.orders import DiskOrders, LibraryOrders, Orders
 from e2e_harness.sandbox.root import namespaces
 from e2e_harness.sandbox.root.view import View
 from e2e_harness.sandbox.supervisor import channel
+from e2e_harness.sandbox.supervisor.channel import Channel
 from e2e_harness.sandbox.supervisor.library_socket import LibrarySocket
 from e2e_harness.sandbox.supervisor.spawning import RESET_SIGNALS, CommandStreams, spawn
 from e2e_harness.sandbox.traps.dispatcher import Dispatcher, Trap
@@ -49,15 +50,15 @@ Reply = tuple[object, Sequence[int]]  # a value, and files to hand over
 _FIRST_FREE = 3  # of the file numbers, after the standard streams
 
 
-def fork_supervisor(harness: socket.socket, *, isolated: bool) -> int:
+def fork_supervisor(harness: Channel, *, isolated: bool, as_sibling: bool = False) -> int:
     """Start a supervisor that awaits its orders on `harness`, and return its process id."""
     with interrupts.Held(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         # Safe beside threads: the child takes none of their locks, once it forgets their imports.
-        if pid := namespaces.fork_init() if isolated else os.fork():
+        if pid := namespaces.fork_init(as_sibling=as_sibling) if isolated else os.fork():
             return pid
     try:
         if harness.fileno() < _FIRST_FREE:  # the harness was started with its streams closed
-            harness = socket.socket(
+            harness = Channel(
                 fileno=fcntl.fcntl(harness.detach(), fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE)
             )
         _leave_the_parent(harness.fileno())
@@ -75,7 +76,7 @@ def fork_supervisor(harness: socket.socket, *, isolated: bool) -> int:
             os._exit(0)
 
 
-def _supervise(harness: socket.socket) -> None:
+def _supervise(harness: Channel) -> None:
     orders, harness_ended = channel.receive(harness)
     isolated = orders.layout and not orders.layout.trapped_in
     try:
@@ -138,7 +139,7 @@ def _forget_unfinished_imports() -> None:
 class Supervisor:
     """Each public method answers the harness's request of that name."""
 
-    def __init__(self, harness: socket.socket, orders: Orders) -> None:
+    def __init__(self, harness: Channel, orders: Orders) -> None:
         self._harness = harness
         self._poll = select.poll()
         self._when_readable: dict[int, Callable[[], object]] = {}
@@ -212,7 +213,7 @@ class Supervisor:
         return None, []
 
     def open_socket(self, _: list[int], family: int) -> Reply:
-        return None, [socket.socket(family).detach()]
+        return None, [_socket.socket(family).detach()]
 
     def lay(self, _: list[int], entries: Sequence[Entry]) -> Reply:
         with self._view.changing():

@@ -12,7 +12,7 @@ import errno
 import os
 import signal
 import termios
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from e2e_harness.base.errors import HarnessError
@@ -66,7 +66,7 @@ def _find(program: str, search_path: str) -> str:
     if "/" in program:
         return program
     for folder in search_path.split(":"):
-        path = os.path.join(folder or ".", program)
+        path = f"{(folder or '.').rstrip('/')}/{program}"
         if os.access(path, os.X_OK) and not os.path.isdir(path):
             return path
     raise FileNotFoundError
@@ -75,7 +75,7 @@ def _find(program: str, search_path: str) -> str:
 def _posix_spawn(path: str, argv: list[str], launch: Launch, streams: Sequence[int | str]) -> int:
     if any(not name or "=" in name[1:] for name in launch.env):
         raise ValueError("illegal environment variable name")
-    env = (f"{name}={for_the_os(value)}" for name, value in launch.env.items())
+    env = [f"{name}={for_the_os(value)}" for name, value in launch.env.items()]
     strings = _c_strings(argv), _c_strings(env)
     attributes, actions, signals, pid = _Opaque(), _Opaque(), _Opaque(), ctypes.c_int()
     _libc.posix_spawnattr_init(attributes)
@@ -100,9 +100,9 @@ def _posix_spawn(path: str, argv: list[str], launch: Launch, streams: Sequence[i
         _libc.posix_spawn_file_actions_destroy(actions)
 
 
-def _c_strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
-    encoded = [os.fsencode(text) for text in texts]
-    if b"\0" in b"".join(encoded):
+def _c_strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
+    *encoded, _ = os.fsencode("\0".join([*texts, ""])).split(b"\0")  # far quicker than one by one
+    if len(encoded) != len(texts):
         raise ValueError("embedded null byte")
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)
 

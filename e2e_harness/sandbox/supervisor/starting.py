@@ -2,32 +2,35 @@
 
 import atexit
 import os
-import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from e2e_harness.base import interrupts
 from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox import launch, orders  # noqa: F401 (once, before a spare is forked)
-from e2e_harness.sandbox.supervisor import channel, fork_server
+from e2e_harness.sandbox.supervisor import channel
+from e2e_harness.sandbox.supervisor.channel import Channel
 
 
 class StartedSupervisor(NamedTuple):
-    channel: socket.socket  # on which it awaits its orders
+    channel: Channel  # on which it awaits its orders
     child: int | None  # the process that is ours to reap
 
 
-_spare: list[StartedSupervisor] = []
+_PID_BYTES = 16
+_spare: list[Channel] = []
 _ending: list[int] = []
 os.register_at_fork(after_in_child=_ending.clear)
 
 
 def start_supervisor(*, isolated: bool) -> StartedSupervisor:
-    _reap_ended(wait=False)
+    reap_ended(wait=False)
     if isolated and _spare:
-        return _spare.pop()
+        return StartedSupervisor(_spare.pop(), None)
+    from e2e_harness.sandbox.supervisor import fork_server
+
     ours, theirs = channel.pair()
-    with theirs:
+    with closing(theirs):
         if isolated and fork_server.hand_over(theirs):
             return StartedSupervisor(ours, None)
         from e2e_harness.sandbox.supervisor.server import fork_supervisor
@@ -39,22 +42,28 @@ def start_spare() -> None:
     """Have another core import the supervisor's code and make its namespaces, while we go on.
 
     This is for a young process with no other thread, which is about to boot one machine.
+    The spare forks the supervisor as our child and ends, so that `exec` need not wait for two ends.
     """
     if len(os.sched_getaffinity(0)) == 1:
         return
     ours, theirs = channel.pair()
-    with theirs, interrupts.Held():
+    told, tell = os.pipe()  # for the supervisor's process id
+    with closing(theirs), interrupts.Held():
         if child := os.fork():
-            _spare.append(StartedSupervisor(ours, child))
-            atexit.register(_dismiss_spare)
+            os.close(tell)
+            _spare.append(ours)
+            _ending.append(child)
+            atexit.register(_dismiss_spare, ours, told)
             return
         try:
             ours.close()
             from e2e_harness.sandbox.supervisor.server import fork_supervisor
 
-            supervisor = fork_supervisor(theirs, isolated=True)
+            supervisor = fork_supervisor(theirs, isolated=True, as_sibling=True)
             theirs.close()
-            reap(supervisor, wait=True)
+            os.write(tell, b"%d" % supervisor)
+            with suppress(ChildProcessError):  # it is the spare's only where the kernel refused
+                reap(supervisor, wait=True)
         finally:
             os._exit(0)
 
@@ -62,21 +71,21 @@ def start_spare() -> None:
 def reap_later(child: int) -> None:
     """The kernel takes milliseconds to undo a machine's mounts, and nothing depends on that."""
     _ending.append(child)
-    atexit.unregister(_reap_ended)  # a fork may have dropped it, so it is registered each time
-    atexit.register(_reap_ended, wait=True)
+    atexit.unregister(reap_ended)  # a fork may have dropped it, so it is registered each time
+    atexit.register(reap_ended, wait=True)
 
 
-def _reap_ended(*, wait: bool) -> None:
+def reap_ended(*, wait: bool) -> None:
     for child in list(_ending):
-        with suppress(ChildProcessError):  # the caller has reaped it
+        with suppress(ChildProcessError):  # another has reaped it
             if reap(child, wait=wait) is None:
                 continue
         with suppress(ValueError):  # another thread was quicker
             _ending.remove(child)
 
 
-def _dismiss_spare() -> None:
-    for unused in _spare:
-        unused.channel.close()
-        if unused.child:
-            reap(unused.child, wait=True)
+def _dismiss_spare(ours: Channel, told: int) -> None:
+    ours.close()
+    if supervisor := os.read(told, _PID_BYTES):
+        _ending.append(int(supervisor))
+    reap_ended(wait=True)

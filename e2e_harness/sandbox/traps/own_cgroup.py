@@ -21,8 +21,8 @@ from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted, proc_fields
 
 _NAMES = ("cgroup", "cpuset", "mountinfo", "mounts", "mtab", "status")
 _PROCESS = r"(self|thread-self|(?!1/)\d+)(/task/\d+)?"  # the first one's file is the machine's own
-_OWN_FILE = re.compile(rf"(/proc|{REAL_PROC})/({_PROCESS}/\w+|mounts)|/etc/mtab")
-_OF_CGROUPS = re.compile(r" cgroup2? |/sys/fs/cgroup|/proc/(1/)?cgroup")  # in a list of mounts
+_OWN_FILE = rf"(/proc|{REAL_PROC})/({_PROCESS}/\w+|mounts)|/etc/mtab"
+_OF_CGROUPS = r" cgroup2? |/sys/fs/cgroup|/proc/(1/)?cgroup"  # in a list of mounts
 _NOT_PLAIN_READING = os.O_ACCMODE | os.O_DIRECTORY | os.O_PATH
 _MAGIC_NUMBERS = {"cgroup2": 0x63677270, "cgroup": 0x27E0EB, "tmpfs": 0x01021994}
 _FLAGS = "ro,nosuid,nodev,noexec,relatime"
@@ -81,7 +81,7 @@ class OwnCgroup(Trap):
     def _open(self, call: Trapped) -> bool:
         path = _path(call, lambda text: text.endswith(_NAMES))
         name = os.path.basename(path)
-        if name not in _NAMES or not _OWN_FILE.fullmatch(path):
+        if name not in _NAMES or not re.fullmatch(_OWN_FILE, path):
             return False
         group = self._membership.splitlines()[0].split(":", 2)[2]
         told = {"cgroup": self._membership, "cpuset": f"{group}\n"}
@@ -118,7 +118,7 @@ class OwnCgroup(Trap):
         self._on_read(path := f"/proc/{call.thread}/{name if is_long else 'mounts'}")
         with open(path, "rb") as file:
             real = [os.fsdecode(line) for line in file]
-        yield from (line for line in real if not _OF_CGROUPS.search(line))
+        yield from (line for line in real if not re.search(_OF_CGROUPS, line))
         for number, (folder, kind, options, root) in enumerate(self._mounts, _FIRST_MOUNT_ID):
             if is_long:
                 ids = f"{number} {_parent(number, real)} 0:{number}"
