@@ -6,7 +6,6 @@ word holds the arguments as JSON, and the reply is empty, or says why the harnes
 """
 
 import os
-import socket
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +26,8 @@ class ToolRequest(NamedTuple):
 
 def ask(state: Path, name: str, *arguments: object) -> str:
     """Have the harness act. Returns the reason if it refused, and otherwise nothing."""
-    import json  # the harness imports this module at each start, and seldom needs it
+    import json  # the harness imports this module at each start, and needs neither
+    import socket
 
     words = f"{name}\0{json.dumps(arguments)}\0".encode()
     with socket.socket(socket.AF_UNIX) as harness:

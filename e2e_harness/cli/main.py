@@ -1,6 +1,5 @@
 """Run unmodified programs on simulated GPU machines."""
 
-import gc
 import importlib
 import io
 import os
@@ -135,7 +134,6 @@ def _dispatch(argv: list[str], is_whole_process: bool) -> int:
 
 def _exec_at_once(machine: str, command: list[str], is_whole_process: bool) -> int:
     """Run `exec MACHINE -- COMMAND` without argparse, which would add a tenth to its time."""
-    gc.disable()
     if is_whole_process and sys.platform == "linux" and not os.environ.get("E2E_ISOLATION"):
         from e2e_harness.sandbox.supervisor.starting import start_spare
 

@@ -1,12 +1,12 @@
 """Take the requests of a scenario's stand-ins, whatever the harness's own thread is doing."""
 
+import _socket
 import _thread
 import os
-import socket
 import time
 from _queue import SimpleQueue  # `queue` would import `threading` at each start
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from e2e_harness.base.errors import BadInput, HarnessError
@@ -33,10 +33,10 @@ class RequestServer:
         self.errors: list[Exception] = []  # of the actions that failed
         self._answer = answer
         self._actions = actions
-        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener = _socket.socket(_socket.AF_UNIX)  # `socket` is slow to import
         with address_in(state) as address:
             self._listener.bind(address)
-        self._listener.listen(socket.SOMAXCONN)
+        self._listener.listen(_socket.SOMAXCONN)
         self._turn = _thread.allocate_lock()
         self._is_closing = False
         self._vacancies: SimpleQueue[None] = SimpleQueue()
@@ -50,7 +50,7 @@ class RequestServer:
         """Call this once the stand-ins have ended."""
         self._is_closing = True
         self._vacancies.put(None)
-        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.shutdown(_socket.SHUT_RDWR)
         with self._accepting, self._turn:
             self._listener.close()
 
@@ -64,24 +64,30 @@ class RequestServer:
         finally:
             self._accepting.release()
 
-    def _next_connection(self) -> socket.socket | None:
+    def _next_connection(self) -> _socket.socket | None:
         self._vacancies.get()
         while True:
             try:
-                return self._listener.accept()[0]
+                file, _ = self._listener._accept()  # type: ignore[attr-defined]
+                return _socket.socket(fileno=file)
             except OSError:
                 if self._is_closing:
                     return None
                 time.sleep(_PAUSE_SECONDS)  # until this process has a free file number again
 
-    def _serve(self, connection: socket.socket) -> None:
+    def _serve(self, connection: _socket.socket) -> None:
         try:
-            with connection, connection.makefile("rb") as stream, suppress(ConnectionError):
+            with (
+                closing(connection),
+                open(connection.fileno(), "rb", closefd=False) as stream,
+                suppress(ConnectionError),
+            ):
+                connection.setblocking(True)  # whatever default timeout a hook has set
                 if request := read_request(stream):
                     with self._turn:
                         reply = self._reply_to(request) if self._listener.fileno() >= 0 else b""
                     connection.sendall(reply)
-                connection.shutdown(socket.SHUT_RDWR)  # a fork of ours may keep it open
+                connection.shutdown(_socket.SHUT_RDWR)  # a fork of ours may keep it open
         finally:
             self._vacancies.put(None)
 

@@ -94,3 +94,12 @@ def test_shell_is_interactive_and_survives_ctrl_c():
 
 def test_a_description_in_braces_is_a_machine_for_other_commands_too(cli):
     assert "kernel: 6.1.2" in cli("show", "{extends: wsl2, kernel: 6.1.2}").stdout
+
+
+def test_a_warm_exec_does_without_the_slow_imports(cli, monkeypatch):
+    assert cli("exec", "no-gpu", "--", "true").returncode == 0
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    lines = cli("exec", "no-gpu", "--", "true").stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "e2e_harness.sandbox.supervisor.server" in imported
+    assert not imported & {"argparse", "dataclasses", "pickle", "socket", "threading", "yaml"}

@@ -90,8 +90,10 @@ def _listed(folder: str, globs: tuple[str, ...], _changed_at: int) -> list[str]:
     if not any("*" in glob for glob in globs):  # so /usr/bin need not be listed
         return [name for name in globs if os.path.lexists(f"{folder}/{name}")]
     starts = tuple(glob.partition("*")[0] for glob in globs)  # far cheaper to try than a glob
-    names = (name for name in os.listdir(folder) if name.startswith(starts))
-    return [name for name in names if any(fits(name, glob) for glob in globs)]
+    names = [name for name in os.listdir(folder) if name.startswith(starts)]
+    longest = {glob: max(glob.split("*"), key=len) for glob in globs}  # and so is this part of one
+    found = (n for glob, part in longest.items() for n in names if part in n and fits(n, glob))
+    return sorted(set(found))
 
 
 def fits(name: str, glob: str) -> bool:

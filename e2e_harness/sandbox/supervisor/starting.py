@@ -8,6 +8,7 @@ from typing import NamedTuple
 from e2e_harness.base import interrupts
 from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox import launch, orders  # noqa: F401 (once, before a spare is forked)
+from e2e_harness.sandbox.root import grafts, procfs  # noqa: F401
 from e2e_harness.sandbox.supervisor import channel
 from e2e_harness.sandbox.supervisor.channel import Channel
 

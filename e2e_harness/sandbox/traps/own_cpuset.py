@@ -1,7 +1,6 @@
 """The trap that gives a process the CPUs of the machine's cpuset, whichever the host has."""
 
 import errno
-import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,7 +27,7 @@ class OwnCpuset(Trap):
 
     def machine_changed(self) -> None:
         self._cpuset, self._count = identity_in(self._root).cpuset or (0, 0)
-        self._size = math.ceil(self._count / (8 * _WORD)) * _WORD
+        self._size = (self._count + 8 * _WORD - 1) // (8 * _WORD) * _WORD
 
     def wants(self) -> Iterable[Wanted]:
         return map(Wanted, ("sched_getaffinity", "sched_setaffinity") if self._cpuset else ())
@@ -80,7 +79,7 @@ class OwnCpuset(Trap):
 
     def _affinity(self, thread: int) -> int:
         """The mask that it was given last, or else the one that it inherited."""
-        heir = math.inf
+        heir = float("inf")
         while thread:
             status = proc_fields(f"/proc/{thread}/status")
             if masks := [mask for newest, mask in self._given.get(thread, ()) if newest < heir]:
