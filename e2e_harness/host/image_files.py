@@ -96,9 +96,11 @@ def _with_tools(machine: "Machine", rendered: Sequence[Entry]) -> list[Entry]:
     from e2e_harness.machine.render.host_root import observe
 
     seen = observe(machine)
+    devices = tuple((node.path, node.major, node.minor) for node in seen.nodes.values())
+    kernel = identity(machine)._replace(devices=devices)
     stored = [
         Entry(running.OBSERVED, Kind.FILE, content=pickle.dumps(seen)),
-        Entry(running.IDENTITY, Kind.FILE, content=pickle.dumps(identity(machine))),
+        Entry(running.IDENTITY, Kind.FILE, content=pickle.dumps(kernel)),
     ]
     return layout.with_mount_points(
         [*rendered, *stand_ins(seen), *library_entries(seen, rendered), *stored]

@@ -54,6 +54,7 @@ class KernelIdentity(NamedTuple):
     cgroups: str = ""  # the text of /proc/self/cgroup, if the machine decides it
     cgroup_mounts: tuple[CgroupMount, ...] = ()
     cpuset: AllowedCpus | None = None
+    devices: tuple[tuple[str, int, int], ...] = ()  # each node's path, major and minor
 
 
 def identity_in(root: str = "") -> KernelIdentity:

@@ -6,7 +6,7 @@ import os
 import stat
 import struct
 
-from e2e_harness.machine.running import observed_in
+from e2e_harness.machine.running import identity_in
 from e2e_harness.sandbox.syscalls.root import DEVICE_BYTES, TrappedRoot
 from e2e_harness.sandbox.traps.call_numbers import column, number_of
 from e2e_harness.sandbox.traps.path_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
@@ -77,8 +77,8 @@ class FileStatus:
         if not (path := self._root.devices.get(found.inode[0])):
             return
         if self._devices is None:
-            nodes = observed_in(self._root.mirror).nodes.values()
-            self._devices = {node.path: (node.major, node.minor) for node in nodes}
+            nodes = identity_in(self._root.mirror).devices
+            self._devices = {node: (major, minor) for node, major, minor in nodes}
         major, minor = self._devices.get(path, (0, 0))
         found.mode[0] = stat.S_IFCHR | stat.S_IMODE(found.mode[0])
         found.file_size[0] = 0
