@@ -56,6 +56,11 @@ def stat_at_the_end_of_memory(text):
     return failed and errno.errorcode[ctypes.get_errno()]
 
 
+def stat_into_nothing(path):
+    failed = ctypes.CDLL(None, use_errno=True).stat(path, None)
+    return failed and errno.errorcode[ctypes.get_errno()]
+
+
 def tree(top):
     return sorted(str(path) for path in Path(top).rglob("*"))
 
@@ -142,6 +147,10 @@ kind("/etc" + "/." * 2000 + "/os-release"), kind("/etc/os-release", follow_symli
 os.stat("/x" * 2000)
 os.stat("/etc" + "/." * 2100 + "/passwd")
 stat_at_the_end_of_memory(b"/sys/class/kfd\\0"), stat_at_the_end_of_memory(b"/sys/class/kfd")
+stat_into_nothing(b"/etc/passwd"), stat_into_nothing(b"/etc/missing")
+os.stat("/tmp")[4:6], os.fstat(os.open("/tmp", 0))[4:6], shell("stat -c %u:%g /tmp - < /tmp")
+shell("stat -c %F /dev/kfd /etc/os-release /missing; stat -Lc %F /etc/os-release")
+stat.filemode(os.fstat(os.open("/etc/os-release", os.O_PATH | os.O_NOFOLLOW)).st_mode)
 os.stat("/etc/passwd/below")
 shell("echo out > /dev/stdout; echo err > /dev/stderr; echo in | cat /dev/stdin; : > /dev/null")
 shell("cd /sys/class/drm/card0 && /bin/pwd -P && cat ../card0/dev")

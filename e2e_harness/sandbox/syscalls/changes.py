@@ -23,7 +23,10 @@ class Changes:
 
     def is_overlaid(self, place: Place) -> bool:
         """Whether it lies in an overlay, and has not been copied yet."""
-        return place.access is Access.READ_ONLY and f"{place.path}/".startswith(self._overlays)
+        return place.access is Access.READ_ONLY and self.is_in_overlay(place.path)
+
+    def is_in_overlay(self, path: str) -> bool:
+        return f"{path}/".startswith(self._overlays)
 
     def is_copy(self, place: Place) -> bool:
         return place.real == self._store + place.path

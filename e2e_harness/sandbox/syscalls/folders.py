@@ -29,11 +29,14 @@ class Folders(RootTrap):
     def handle(self, call: Trapped) -> bool:
         if call.name == "getcwd":
             return self._name_current(call)
+        changes, link = self._root.changes, call.file(0)
         try:
-            folder = self._places.behind(call.file(0))
+            real = os.readlink(link)
+            if real[0] == "/" and self._places.is_plain(real) and not changes.is_in_overlay(real):
+                return False
+            folder = self._places.behind(link)
         except FileNotFoundError:
             return False
-        changes = self._root.changes
         is_copied_since = folder.by_detour and changes.is_copy(folder)
         if not (
             self._places.is_mixed(folder.path) or changes.is_overlaid(folder) or is_copied_since

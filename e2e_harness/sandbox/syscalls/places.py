@@ -1,5 +1,6 @@
 """Where each of a scenario's paths really is: a table of mounts that only the supervisor knows."""
 
+import ctypes
 import errno
 import os
 import re
@@ -7,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import IntEnum, auto
-from typing import AnyStr, NamedTuple
+from typing import NamedTuple
 
 from e2e_harness.base.linux import error
 from e2e_harness.base.paths import is_within
@@ -19,6 +20,7 @@ DEEPEST_WALK = (_MOST_LINKS + 2) * PATH_MAX  # in nested calls: two for each nam
 _NOT_NAMES = ("", ".", "..")
 # Links that the kernel follows to an open file, whatever their text says.
 _MAGIC_LINK = re.compile(r"/proc/\d+(/task/\d+)?/(fd/\d+|cwd|root|exe)")
+_read_link, _first_byte = ctypes.PyDLL(None).readlink, ctypes.byref(ctypes.c_char())
 
 
 class Access(IntEnum):
@@ -54,12 +56,9 @@ class Place(NamedTuple):
             return 0
 
 
-def is_link(real: AnyStr) -> bool:
-    """Quicker than `os.path.islink`, which builds a whole status."""
-    try:
-        return bool(os.readlink(real))
-    except OSError:
-        return False
+def is_link(real: bytes) -> bool:
+    """Quicker than `os.path.islink` and `os.readlink`, which build a status or an exception."""
+    return bool(_read_link(real, _first_byte, 1) > 0)
 
 
 class PlaceTable:
@@ -82,7 +81,7 @@ class PlaceTable:
         if os.path.isdir(covered):
             self._unmount_below(path)
             self.forget()
-        elif is_link(covered):  # it may lead to a folder that only the scenario has
+        elif os.path.islink(covered):  # it may lead to a folder that only the scenario has
             self.forget()
         self._forget_names()
         folder, name = os.path.split(path)
@@ -153,13 +152,17 @@ class PlaceTable:
         return self._walk(start or self._mounts["/"], text.rstrip("/") or "/", follow, thread, 0)
 
     def real_name(self, text: bytes) -> bytes:
-        """The real path for an absolute one, with a link at its end left unfollowed.
+        """A real path for an absolute one, with a link at its end left unfollowed.
 
         This is much quicker than `resolve`. An empty result means that `resolve` must be asked.
         """
         if text.rpartition(b"/")[0] in self._plain_folders:
             return text
         return self._real_names.get(text) or self._learn(text)
+
+    def is_plain(self, folder: str) -> bool:
+        """Whether this absolute path is the host's own, and no mount lies directly in it."""
+        return self._is_on_host(folder) and folder not in self._mounted_in
 
     def is_mixed(self, path: str) -> bool:
         """Whether this folder holds other names than its real one."""
@@ -194,13 +197,14 @@ class PlaceTable:
         folder, _, name = path.rpartition("/")
         if path[:1] != "/" or name in _NOT_NAMES or len(text) >= PATH_MAX:
             return b""
-        if self._is_on_host(folder) and not self.is_mixed(folder):
+        if self.is_plain(folder):
             self._plain_folders.add(text.rpartition(b"/")[0])
             return text
         place = self.resolve(path, follow=False)
         if place.personal or place.real.startswith("/proc/"):
             return b""
-        return self._real_names.setdefault(text, os.fsencode(place.real))
+        self._real_names[text] = text if place.is_direct else os.fsencode(place.real)
+        return self._real_names[text]
 
     def _is_on_host(self, path: str) -> bool:
         """Whether the path passes no link and no mount. Nothing need exist there."""
@@ -211,7 +215,7 @@ class PlaceTable:
             return False
         if path == "/proc" or path.startswith(self._real_folders):
             return False
-        if (folder and not self._is_on_host(folder)) or is_link(path):
+        if (folder and not self._is_on_host(folder)) or is_link(os.fsencode(path)):
             return False
         self._on_host.add(path)
         return True

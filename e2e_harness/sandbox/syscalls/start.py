@@ -13,7 +13,7 @@ from e2e_harness.sandbox.syscalls.folders import Folders
 from e2e_harness.sandbox.syscalls.places import DEEPEST_WALK
 from e2e_harness.sandbox.syscalls.ports import Ports
 from e2e_harness.sandbox.syscalls.processes import Processes
-from e2e_harness.sandbox.syscalls.quick import QuickOpens, QuickStats
+from e2e_harness.sandbox.syscalls.quick import shortcuts
 from e2e_harness.sandbox.syscalls.root import TrappedRoot, mirror_in
 from e2e_harness.sandbox.syscalls.sockets import Sockets
 from e2e_harness.sandbox.syscalls.status import FileStatus
@@ -41,6 +41,6 @@ def show_by_traps(layout: Layout, folder: str) -> Shown:
     except OSError as error:
         raise Unsupported(f"cannot lay this machine over the host: {error}") from None
     status = FileStatus(root, *ids)
-    traps = [QuickStats(root, status), QuickOpens(root), Files(root, status, *ids), Folders(root)]
+    traps = [*shortcuts(root.places, status), Files(root, status, *ids), Folders(root)]
     traps += [Processes(root, *ids), Sockets(root, ports), faults]
     return Shown(root, ports, traps)

@@ -1,7 +1,6 @@
 """Answer stat(2) in all its forms, with the machine's user as the owner and with true devices."""
 
 import ctypes
-import errno
 import os
 import stat
 import struct
@@ -13,7 +12,7 @@ from e2e_harness.sandbox.traps.path_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
 from e2e_harness.sandbox.traps.seccomp import Buffer, Trapped
 
 _NOBODY = 65534
-_STATX_TYPE, _TYPE_BITS = 1, 0o170000
+STATX_TYPE = 1
 _RESULT_ARGUMENT = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx": 4}
 
 _system_call = ctypes.CDLL(None, use_errno=True).syscall
@@ -37,8 +36,8 @@ _STATX = (256, 32, 40, 28, 20, 128)
 class FileStatus:
     def __init__(self, root: TrappedRoot, uid: int, gid: int) -> None:
         self._root = root
-        self._users = {uid: _NOBODY, os.geteuid(): uid}
-        self._groups = {gid: _NOBODY, os.getegid(): gid}
+        self.users = {uid: _NOBODY, os.geteuid(): uid}  # real id: the one that programs see
+        self.groups = {gid: _NOBODY, os.getegid(): gid}
         self._stat, self._statx = _Structure(*_STAT[column()]), _Structure(*_STATX)
         self._stat_number, self._statx_number = number_of("newfstatat"), number_of("statx")
         self._devices: dict[str, tuple[int, int]] | None = None  # path: major and minor
@@ -46,34 +45,30 @@ class FileStatus:
     def machine_changed(self) -> None:
         self._devices = None
 
-    def answer(self, call: Trapped, real: bytes, *, follow: bool, of_link: bool = True) -> int:
-        """Answer with the status of the file `real`, or else return the errno that it gives.
+    def structure(self, name: str) -> _Structure:
+        """Room for the result of that call."""
+        return self._statx if name == "statx" else self._stat
 
-        Unless `of_link`, a link that is not followed gives ELOOP.
-        """
+    def answer(self, call: Trapped, real: bytes, *, follow: bool) -> int:
+        """Answer with the status of the file `real`, or else return the errno that it gives."""
         flags = 0 if follow else AT_SYMLINK_NOFOLLOW
         if call.name == "statx":
-            found, fields = self._statx, call.integer(3) | _STATX_TYPE
+            found, fields = self._statx, call.integer(3) | STATX_TYPE
             failed = _system_call(self._statx_number, AT_FDCWD, real, flags, fields, found.in_c)
         else:
             found = self._stat
             failed = _system_call(self._stat_number, AT_FDCWD, real, found.in_c, flags)
         if failed:
             return ctypes.get_errno()
-        if not of_link and found.mode[0] & _TYPE_BITS == stat.S_IFLNK:
-            return errno.ELOOP
-        owners = found.owners
-        if owners[0] in self._users:
-            owners[0] = self._users[owners[0]]
-        if owners[1] in self._groups:
-            owners[1] = self._groups[owners[1]]
+        user, group = found.owners[:2]
+        found.owners[0], found.owners[1] = self.users.get(user, user), self.groups.get(group, group)
         if found.file_size[0] == DEVICE_BYTES:
-            self._make_device(found)
+            self.make_device(found)
         call.write_from(found, call.arguments[_RESULT_ARGUMENT[call.name]])
         call.finish(0)
         return 0
 
-    def _make_device(self, found: _Structure) -> None:
+    def make_device(self, found: _Structure) -> None:
         if not (path := self._root.devices.get(found.inode[0])):
             return
         if self._devices is None:

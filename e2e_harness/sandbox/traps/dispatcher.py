@@ -2,6 +2,7 @@
 
 import _thread
 import errno
+import fcntl
 import signal
 from _queue import SimpleQueue
 from abc import ABC, abstractmethod
@@ -12,8 +13,11 @@ from typing import TypeVar
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.sandbox.traps import seccomp
+from e2e_harness.sandbox.traps.call_numbers import number_of
+from e2e_harness.sandbox.traps.seccomp import CALL, OUTCOME, RECEIVE, SEND
 
 _Result = TypeVar("_Result")
+_Outcome = Callable[[int, int, int, int, int, int], bytearray | None]
 
 
 class Trap(ABC):
@@ -38,6 +42,27 @@ class Trap(ABC):
         """A command has ended. Log what it did that no trapped call showed."""
 
 
+class Shortcut(Trap):
+    """A trap for a call so common that making a `Trapped` for it would slow a program.
+
+    `outcome` takes the thread and five arguments. It gives a `seccomp.outcome_of`, or None to
+    leave the call to later handlers.
+    """
+
+    def __init__(self, name: str, outcome: _Outcome) -> None:
+        self._name = name
+        self.outcome = outcome
+
+    def wants(self) -> Iterable[seccomp.Wanted]:
+        return [seccomp.Wanted(self._name)]
+
+    def answer(self, call: seccomp.Trapped) -> bool:
+        """This is the way only when another trap comes first for the same call."""
+        if outcome := self.outcome(call.thread, *call.arguments[:5]):
+            call.respond(outcome)
+        return bool(outcome)
+
+
 class Dispatcher:
     """Serves all traps, one call at a time, and only while its maker is in `serve_during`."""
 
@@ -49,6 +74,7 @@ class Dispatcher:
         self._broken: Exception | None = None
         # Each handler comes with the forms of the call that it wants, or with none for all.
         self._by_name: dict[str, list[tuple[Trap, list[seccomp.Wanted]]]] = {}
+        self._shortcuts: dict[int, _Outcome] = {}  # by the call's number; they come before those
         self._wanted: dict[Trap, set[seccomp.Wanted]] = {}
         self._thread: _FilteredThread | None = None
 
@@ -83,6 +109,11 @@ class Dispatcher:
                 is_always = seccomp.Wanted(name) in calls
                 only = [] if is_always else [each for each in calls if each.name == name]
                 self._by_name.setdefault(name, []).append((handler, only))
+        self._shortcuts = {}
+        for name, handlers in self._by_name.items():
+            if isinstance(first := handlers[0][0], Shortcut):
+                self._shortcuts[number_of(name)] = first.outcome
+                del handlers[0]
 
     def take_stock(self) -> None:
         for handler in self._wanted:
@@ -106,19 +137,38 @@ class Dispatcher:
     def _serve(self, listener: int) -> None:
         """Runs on a thread of its own, since waiting in poll(2) would slow each call by a tenth."""
         _ignore_ended_children()
+        empty, ioctl, unpack = bytearray(CALL.size), fcntl.ioctl, CALL.unpack
+        take_turn, end_turn = self._turn.acquire, self._turn.release
         while True:
-            call = seccomp.next_call(listener, self.inside)
-            with self._turn:
-                try:
-                    for handler, only in self._by_name[call.name]:
-                        if (not only or call.is_among(only)) and handler.answer(call):
-                            break
-                    else:
-                        call.leave_to_kernel()
-                except Exception as error:
-                    self._broken = self._broken or error
-                    with suppress(OSError):  # it has its answer already
-                        call.fail(errno.EIO)
+            try:
+                ioctl(listener, RECEIVE, message := empty.copy())
+            except (FileNotFoundError, InterruptedError):  # its caller has just been killed
+                continue
+            thread, number, a, b, c, d, e = unpack(message)
+            take_turn()
+            try:
+                shortcut = self._shortcuts.get(number)
+                if shortcut and (outcome := shortcut(thread, a, b, c, d, e)):
+                    message[OUTCOME] = outcome
+                    try:  # noqa: SIM105 (`suppress` is slow)
+                        ioctl(listener, SEND, message)
+                    except FileNotFoundError:
+                        pass  # the caller was killed meanwhile
+                else:
+                    self._ask_handlers(seccomp.Trapped(listener, message, self.inside))
+            except Exception as error:
+                self._broken = self._broken or error
+                with suppress(OSError):  # it has its answer already
+                    message[OUTCOME] = seccomp.outcome_of(error=errno.EIO)
+                    ioctl(listener, SEND, message)
+            finally:
+                end_turn()
+
+    def _ask_handlers(self, call: seccomp.Trapped) -> None:
+        for handler, only in self._by_name[call.name]:
+            if (not only or call.is_among(only)) and handler.answer(call):
+                return
+        call.leave_to_kernel()
 
 
 class _FilteredThread:

@@ -22,13 +22,12 @@ _SET_MODE_FILTER = 1
 _SPEC_ALLOW = 4  # or older kernels would slow the program with speculation barriers
 _NEW_LISTENER = 8
 _WAIT_KILLABLE_RECV = 32  # Linux 5.19: a handled signal does not interrupt a call that we hold
-_RECEIVE, _SEND, _ADD_FILE, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
+RECEIVE, SEND, _ADD_FILE, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _SYNC_WAKE_UP = 1  # Linux 6.6: we and the caller take turns on one CPU, which is twice as quick
-_CALLER, _CALL_ARGUMENTS = struct.Struct("=QI4xi4xQ"), struct.Struct("=32x6Q")  # in a notification
-_EMPTY_NOTIFICATION = bytearray(_CALL_ARGUMENTS.size)
-_RESPONSE = struct.Struct("=QqiI")
+CALL = struct.Struct("=8xI4xi12x5Q8x")  # in a notification: thread, number and five arguments
+_WHOLE_CALL = struct.Struct("=QI4xi4xQ6Q")
+OUTCOME = slice(8, 24)  # in a response, which begins with the same id as its notification
 _NEW_FILE = struct.Struct("=Q4I")
-_CONTINUE = 1
 _AT_NUMBER, _AS_RESULT = 1, 2  # how a file is added; the second needs Linux 5.14
 
 _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
@@ -37,13 +36,20 @@ _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 
 _PAGE = 4096  # the smallest; a read of a text stops at its end, since the next may not be mapped
 _USUAL_TEXT, _LONGEST_TEXT = 256, 2**17
-POINTER, _RANGE = struct.Struct("P"), struct.Struct("PN")
+POINTER, RANGE = struct.Struct("P"), struct.Struct("PN")
 _libc = ctypes.CDLL(None, use_errno=True)
 _READ_MEMORY, _WRITE_MEMORY = _libc.process_vm_readv, _libc.process_vm_writev
 _LISTENER_IS_TAKEN = (
     "another program holds its only listener. WSL 2 does so for mirrored networking: there, "
     "set networkingMode=NAT in .wslconfig and run `wsl --shutdown`"
 )
+
+
+def outcome_of(result: int = 0, error: int = 0, flags: int = 0) -> bytearray:
+    return bytearray(struct.pack("=qiI", result, -error, flags))
+
+
+SUCCESS, CONTINUE = outcome_of(), outcome_of(flags=1)  # the second leaves the call to the kernel
 
 
 class Buffer:
@@ -53,24 +59,23 @@ class Buffer:
         self.bytes = bytearray(size)
         self.in_c = (ctypes.c_char * size).from_buffer(self.bytes)
         self.size = size
-        self.range = _RANGE.pack(ctypes.addressof(self.in_c), size)
+        self.range = RANGE.pack(ctypes.addressof(self.in_c), size)
 
 
 _text = Buffer(_USUAL_TEXT)  # shared, since handlers run one at a time
 
 
 class Trapped:
-    """A system call that waits for our answer. Only `next_call` makes one."""
+    """A system call that waits for our answer.
 
-    __slots__ = ("arguments", "id", "inside", "listener", "name", "next_instruction", "thread")
+    `inside` turns a path as the supervisor sees it into the caller's.
+    """
 
-    listener: int
-    id: int
-    thread: int
-    name: str
-    arguments: tuple[int, ...]
-    next_instruction: int
-    inside: Callable[[str], str]  # turns a path as the supervisor sees it into the caller's
+    def __init__(self, listener: int, message: bytearray, inside: Callable[[str], str]) -> None:
+        fields: tuple[int, ...] = _WHOLE_CALL.unpack(message)
+        self.id, self.thread, number, self.next_instruction = fields[:4]
+        self.name, self.arguments = name_of(number), fields[4:]
+        self.listener, self.inside, self._message = listener, inside, message
 
     def is_among(self, calls: Iterable["Wanted"]) -> bool:
         return any(each.matches(self) for each in calls)
@@ -89,7 +94,7 @@ class Trapped:
 
     def read(self, address: int, size: int) -> bytes:
         """Read the caller's memory. A bad address raises EFAULT, as it does in `write`."""
-        ours, theirs = Buffer(size), _RANGE.pack(address, size)
+        ours, theirs = Buffer(size), RANGE.pack(address, size)
         if (copied := _READ_MEMORY(self.thread, ours.range, 1, theirs, 1, 0)) < size:
             raise _copy_error(copied)
         return bytes(ours.bytes)
@@ -99,7 +104,7 @@ class Trapped:
 
     def raw_text(self, address: int) -> bytes:
         """Read a string up to its NUL."""
-        copied = _READ_MEMORY(self.thread, _text.range, 1, _RANGE.pack(address, _USUAL_TEXT), 1, 0)
+        copied = _READ_MEMORY(self.thread, _text.range, 1, RANGE.pack(address, _USUAL_TEXT), 1, 0)
         if len(found := _text.in_c.value) < copied:
             return found
         found = b""
@@ -122,7 +127,7 @@ class Trapped:
         self.write_from(ours, address)
 
     def write_from(self, ours: Buffer, address: int) -> None:
-        theirs = _RANGE.pack(address, ours.size)
+        theirs = RANGE.pack(address, ours.size)
         if (copied := _WRITE_MEMORY(self.thread, ours.range, 1, theirs, 1, 0)) < ours.size:
             raise _copy_error(copied)
 
@@ -135,7 +140,7 @@ class Trapped:
             self.finish(0)
 
     def finish(self, result: int) -> None:
-        self._respond(result, 0, 0)
+        self.respond(outcome_of(result))
 
     def finish_with_file(self, file: int, *, close_on_exec: bool) -> None:
         """Give the caller a copy of our open `file`, whose number is the call's result."""
@@ -151,16 +156,15 @@ class Trapped:
         return proc_fields(f"/proc/{self.thread}/fdinfo/{number}")
 
     def fail(self, errno: int) -> None:
-        self._respond(0, -errno, 0)
+        self.respond(outcome_of(error=errno))
 
     def leave_to_kernel(self) -> None:
-        self._respond(0, 0, _CONTINUE)
+        self.respond(CONTINUE)
 
-    def _respond(self, result: int, error: int, flags: int) -> None:
-        # Given bytes, `ioctl` would first raise and discard an error, as they cannot be written.
-        response = bytearray(_RESPONSE.pack(self.id, result, error, flags))
-        try:  # noqa: SIM105 (every trapped call comes by here, and `suppress` is slow)
-            fcntl.ioctl(self.listener, _SEND, response)
+    def respond(self, outcome: bytearray) -> None:
+        self._message[OUTCOME] = outcome
+        try:  # noqa: SIM105 (`suppress` is slow)
+            fcntl.ioctl(self.listener, SEND, self._message)
         except FileNotFoundError:
             pass  # the caller was killed meanwhile
 
@@ -205,21 +209,6 @@ def wake_quickly(listener: int) -> None:
         fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)
 
 
-def next_call(listener: int, inside: Callable[[str], str]) -> Trapped:
-    """Wait for a trapped call."""
-    while True:
-        buffer = _EMPTY_NOTIFICATION.copy()
-        try:
-            fcntl.ioctl(listener, _RECEIVE, buffer)
-        except (FileNotFoundError, InterruptedError):  # its caller has just been killed
-            continue
-        call = Trapped()
-        call.id, call.thread, number, call.next_instruction = _CALLER.unpack_from(buffer)
-        call.arguments = _CALL_ARGUMENTS.unpack(buffer)
-        call.name, call.listener, call.inside = name_of(number), listener, inside
-        return call
-
-
 def proc_fields(path: str) -> dict[str, str]:
     """The `name: value` lines of a file in /proc."""
     with open(path, "rb", 0) as file:
@@ -232,10 +221,14 @@ def _program(calls: Iterable[Wanted]) -> bytes:
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
     steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_JUMP_IF_EQUAL, 1, 0, _AUDIT_TAGS[column()]), allow]
     unless_ours = [(_LOAD, 0, 0, _ARGUMENTS + 8 * 5), (_JUMP_IF_EQUAL, 1, 0, OUR_OWN_CALL), notify]
-    for name, argument, mask, value, equal in sorted(each for each in calls if exists(each.name)):
+    calls = sorted(each for each in calls if exists(each.name))
+    for name, argument, mask, value, equal in (each for each in calls if each.mask):
         jumps = (0, len(unless_ours)) if equal else (len(unless_ours), 0)
         load = (_LOAD, 0, 0, _ARGUMENTS + 8 * argument)
-        test = [load, (_AND, 0, 0, mask), (_JUMP_IF_EQUAL, *jumps, value)] if mask else []
-        body = [*test, *unless_ours]
+        body = [load, (_AND, 0, 0, mask), (_JUMP_IF_EQUAL, *jumps, value), *unless_ours]
         steps += [(_LOAD, 0, 0, _NUMBER), (_JUMP_IF_EQUAL, 0, len(body), number_of(name)), *body]
+    always = [number_of(each.name) for each in calls if not each.mask]
+    steps.append((_LOAD, 0, 0, _NUMBER))
+    steps += [(_JUMP_IF_EQUAL, len(always) - at, 0, number) for at, number in enumerate(always)]
+    steps += [allow, *unless_ours]
     return b"".join(struct.pack("HBBI", *step) for step in [*steps, allow])
