@@ -17,7 +17,7 @@ from e2e_harness.host.opened_folders import (
     notes_on_writable,
 )
 from e2e_harness.host.simulated import SimulatedHost
-from e2e_harness.machine.render.entries import Entry, Kind
+from e2e_harness.machine.render.entries import Entries, Entry, Kind
 from e2e_harness.machine.running import STATE
 from e2e_harness.machine.vendor import driver_libraries
 from e2e_harness.sandbox.launch import Launch
@@ -98,7 +98,7 @@ class RealPathsHost(SimulatedHost):
         self._start_sandbox(
             Layout(
                 tree=tree,
-                grafts=grafts,
+                grafts=Entries(grafts),
                 uid=facts.uid,
                 gid=facts.gid,
                 hostname=facts.hostname,

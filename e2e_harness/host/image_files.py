@@ -11,7 +11,7 @@ from e2e_harness.base.shared_files import SharedFiles
 from e2e_harness.host.sysfs import BASE, TREE, write_sysfs, write_sysfs_in_place
 from e2e_harness.inputs.settings import search_path
 from e2e_harness.machine import running
-from e2e_harness.machine.render.entries import Entry, Kind, pack, write_tree
+from e2e_harness.machine.render.entries import Entries, Entry, Kind, pack, write_tree
 from e2e_harness.machine.vendor import vendors
 from e2e_harness.sandbox.root import layout
 from e2e_harness.sandbox.root.grafts import grafts_of
@@ -128,5 +128,5 @@ def facts_of(machine: "Machine", grafts: list[Entry]) -> Facts:
         stand_ins=tuple(stand_in_names(machine)),
         hidden_tools=tuple(sorted({*HIDDEN_TOOLS, *foreign, *machine.tools, *machine.tool_faults})),
         ioctl_letters="".join(each.ioctl_letters for each in driven),
-        grafts=grafts,
+        grafts=Entries(grafts),
     )

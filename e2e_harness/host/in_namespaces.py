@@ -3,6 +3,7 @@
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.host.at_real_paths import RealPathsHost, drivers_on_library_path
 from e2e_harness.host.image import disk_of
+from e2e_harness.machine.render.entries import Entries
 from e2e_harness.machine.running import LIBRARY_SOCKET, STATE
 from e2e_harness.sandbox.isolation import NAMESPACES
 from e2e_harness.sandbox.orders import DiskOrders, Watched
@@ -38,7 +39,7 @@ class NamespacesHost(RealPathsHost):
 
     def _with_sysfs(self, layout: Layout) -> Layout:
         tree, patch, patched = self._image.sysfs.to_mount()
-        grafts = list(layout.grafts)
+        grafts = Entries(layout.grafts)
         after_sysfs = [entry.path for entry in grafts].index("/sys") + 1
         grafts[after_sysfs:after_sysfs] = patched
         return layout._replace(grafts=grafts, sysfs_tree=tree, sysfs_patch=patch)

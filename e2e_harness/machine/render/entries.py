@@ -42,18 +42,28 @@ class Entry(NamedTuple):
     read_fault: int = 0  # of a file: the errno that reading it gives, or HANG
 
 
+class Entries(list[Entry]):
+    """A list that is pickled by columns, which is several times as fast."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _from_columns, tuple(zip(*self, strict=True))
+
+
+def _from_columns(*columns: Sequence[object]) -> Entries:
+    return Entries(map(tuple.__new__, repeat(Entry), zip(*columns, strict=True)))
+
+
 def pack(entries: Sequence[Entry]) -> bytes:
-    """The entries in a compact form. By columns they pickle several times as fast."""
     import zlib
 
-    return zlib.compress(pickle.dumps(list(zip(*entries, strict=True))), level=1)
+    return zlib.compress(pickle.dumps(Entries(entries)), level=1)
 
 
 def unpack(packed: bytes) -> list[Entry]:
     import zlib
 
-    rows = zip(*pickle.loads(zlib.decompress(packed)), strict=True)
-    return list(map(tuple.__new__, repeat(Entry), rows))
+    entries: Entries = pickle.loads(zlib.decompress(packed))
+    return entries
 
 
 def digest(entries: Iterable[Entry]) -> str:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from e2e_harness.base.paths import is_within, parents
@@ -89,8 +89,13 @@ def _matching(folder: str, globs: Sequence[str]) -> list[str]:
 def _listed(folder: str, globs: tuple[str, ...], _changed_at: int) -> list[str]:
     if not any("*" in glob for glob in globs):  # so /usr/bin need not be listed
         return [name for name in globs if os.path.lexists(f"{folder}/{name}")]
+    return fitting(os.listdir(folder), globs)
+
+
+def fitting(names: Iterable[str], globs: Sequence[str]) -> list[str]:
+    """Those of the names that fit any of the globs, in order."""
     starts = tuple(glob.partition("*")[0] for glob in globs)  # far cheaper to try than a glob
-    names = [name for name in os.listdir(folder) if name.startswith(starts)]
+    names = [name for name in names if name.startswith(starts)]
     longest = {glob: max(glob.split("*"), key=len) for glob in globs}  # and so is this part of one
     found = (n for glob, part in longest.items() for n in names if part in n and fits(n, glob))
     return sorted(set(found))

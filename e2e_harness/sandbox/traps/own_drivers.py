@@ -13,7 +13,7 @@ from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import MISLED, Event, log_event
 from e2e_harness.machine.running import LIBRARY_MARK, LIBRARY_PATH, STATE
 from e2e_harness.machine.vendor import driver_libraries
-from e2e_harness.sandbox.root.grafts import fits
+from e2e_harness.sandbox.root.grafts import fitting
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.drm_nodes import MAPPED_FILE, MAPPING_CODE
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
@@ -30,9 +30,12 @@ class OwnDrivers(Trap):
     def machine_changed(self) -> None:
         globs, self._machines = driver_libraries(), {}
         with suppress(OSError):  # the machine has no libraries
-            for each in os.scandir(self._root + LIBRARY_PATH):
-                if each.is_symlink() and any(fits(each.name, glob) for glob in globs):
-                    self._machines[each.name.partition(".so")[0]] = each.path
+            links = {
+                e.name: e.path for e in os.scandir(self._root + LIBRARY_PATH) if e.is_symlink()
+            }
+            self._machines = {
+                name.partition(".so")[0]: links[name] for name in fitting(links, globs)
+            }
 
     def wants(self) -> Iterable[Wanted]:
         return [MAPPING_CODE] if self._machines else []
