@@ -34,6 +34,7 @@ class RequestServer:
         self._answer = answer
         self._actions = actions
         self._listener = _socket.socket(_socket.AF_UNIX)  # `socket` is slow to import
+        self._listener.setblocking(True)  # or `close` would wait out a hook's default timeout
         with address_in(state) as address:
             self._listener.bind(address)
         self._listener.listen(_socket.SOMAXCONN)

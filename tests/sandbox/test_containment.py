@@ -155,6 +155,22 @@ def test_another_os_cannot_simulate(monkeypatch):
         simulate("no-gpu")
 
 
+@pytest.mark.parametrize("seconds", [0, 3600])
+@pytest.mark.parametrize("first", ["pass", "warm('no-gpu')"])
+def test_the_callers_default_socket_timeout_neither_breaks_nor_stalls_a_machine(seconds, first):
+    script = f"""
+import socket
+from e2e_harness.host.start import simulate, warm
+socket.setdefaulttimeout({seconds})
+{first}
+for _ in range(3):
+    with simulate("l40s") as host:
+        print(host.run("nvidia-smi -L").stdout)
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=30)
+    assert (ran.returncode, ran.stderr, ran.stdout.count("L40S")) == (0, "", 3)
+
+
 def test_the_fork_server_changes_nothing_but_who_forks_and_ends_with_us(sleeper, until):
     script = f"""
 import os

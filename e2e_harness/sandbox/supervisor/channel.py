@@ -18,7 +18,10 @@ _FILE = struct.Struct("i")
 
 
 def pair() -> tuple[Channel, Channel]:
-    return _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    ends = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    for end in ends:
+        end.setblocking(True)  # whatever default timeout the caller has set
+    return ends
 
 
 def send(channel: Channel, message: object, files: Sequence[int] = ()) -> None:

@@ -114,6 +114,7 @@ def _leave_the_parent(keep: int) -> None:
     """Drop what the fork inherited: open files, signal handlers, garbage to finalise."""
     gc.disable()
     _forget_unfinished_imports()
+    _socket.setdefaulttimeout(None)
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for number in RESET_SIGNALS:
