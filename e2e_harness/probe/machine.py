@@ -75,16 +75,16 @@ def _driver(live: Live, probe: VendorProbe, own: list[Card], has_boards: bool) -
     works = any(card.driver for card in own) or (
         probe.driver_folder and tree.exists(probe.driver_folder)
     )
+    loaded = tree.pairs("/proc/modules")
     if not tree.covers(module):
         state = probe.guess_driver(tree) if has_boards or works else DriverState.ABSENT
-    elif name in tree.pairs("/proc/modules") or tree.exists(f"{module}/initstate"):
+    elif name in loaded or tree.exists(f"{module}/initstate"):
         state = DriverState.IN_TREE if probe.in_every_kernel and not version else DriverState.DKMS
     elif works or tree.exists(module):
         state = DriverState.BUILT_IN
     else:
         installed = has_boards and _is_installed(live, probe)
         state = DriverState.NOT_LOADED if installed else DriverState.ABSENT
-    loaded = tree.pairs("/proc/modules")
     unloaded = [m for m in probe.vendor.optional_modules if name in loaded and m not in loaded]
     return known({"state": str(state), "version": version, "unloaded": unloaded})
 

@@ -83,7 +83,9 @@ def _machine(node: Node) -> Machine:
         **installs.read_installs(said),
     )
     machine = replace(machine, libraries=read_libraries(said.get("libraries"), machine))
-    _check_unloaded(machine, said)
+    for vendor, driver in machine.drivers.items():
+        if driver.unloaded:
+            _check_unloaded(machine, vendor, said["driver"])
     for index, state, where in faults.gpus:
         machine = _with_state(machine, index, state, where)
     for name, fault in faults.tools.items():
@@ -152,19 +154,19 @@ def _platform(said: dict[str, Node]) -> Platform:
     return platform
 
 
-def _check_unloaded(machine: Machine, said: dict[str, Node]) -> None:
-    for vendor, driver in machine.drivers.items():
-        for name in driver.unloaded:
-            from e2e_harness.machine.loading import modules_of
+def _check_unloaded(machine: Machine, vendor: str, where: Node) -> None:
+    from e2e_harness.machine.loading import modules_of
 
-            known = {module.name for module in modules_of(machine, vendor)} - {driver.module}
-            known.update(vendors()[vendor].optional_modules)
-            if name == driver.module:
-                cause = f"{name} is the driver's main module"
-                raise said["driver"].error(cause, 'Write "state: not-loaded" instead.')
-            if name not in known:
-                refusal = unknown(f"module of {driver.module}", name, sorted(known))
-                raise said["driver"].error(refusal.cause, refusal.remedy)
+    driver = machine.drivers[vendor]
+    known = {module.name for module in modules_of(machine, vendor)} - {driver.module}
+    known.update(vendors()[vendor].optional_modules)
+    for name in driver.unloaded:
+        if name == driver.module:
+            cause = f"{name} is the driver's main module"
+            raise where.error(cause, 'Write "state: not-loaded" instead.')
+        if name not in known:
+            refusal = unknown(f"module of {driver.module}", name, sorted(known))
+            raise where.error(refusal.cause, refusal.remedy)
 
 
 def _with_state(machine: Machine, index: int | None, state: GpuState, where: Node) -> Machine:
