@@ -77,6 +77,10 @@ class Stack:
         """If the effect of installing these packages is unknown, say why. That makes it a gap."""
         return None
 
+    def misleads(self, hosts_library: str) -> bool:
+        """Whether the host's library at this path would miss GPUs that the machine's own finds."""
+        return False
+
     def build(self) -> Build:
         """What DKMS holds of its module: as `dkms:` says, or else as the driver's state implies."""
         driver = self.driver

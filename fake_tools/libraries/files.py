@@ -27,6 +27,7 @@ from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.entry_tree import DESCRIBED, relative_target
 from e2e_harness.machine.running import LIBRARY_PATH, LIBRARY_SOCKET
 from e2e_harness.machine.software import library_name
+from e2e_harness.machine.stack import stacks
 from e2e_harness.machine.vendor import driver_libraries, vendors
 from e2e_harness.sandbox.root.layout import is_host_gpu_software
 
@@ -51,7 +52,7 @@ def _entries(seen: Observed) -> Iterator[Entry]:
     yield from _hiding(hidden)
     if PROCESSOR not in FLAGS:
         return
-    on_host = {row.name for row in kept if row.flags == FLAGS[PROCESSOR]}
+    on_host = {row.name: row.path for row in kept if row.flags == FLAGS[PROCESSOR]}
     by_name: dict[str, str] = {}
     for library in installed_libraries(seen):
         check_faults(seen.machine, library)
@@ -62,9 +63,9 @@ def _entries(seen: Observed) -> Iterator[Entry]:
             yield _hosts_own(library) if is_real else _written(library)
         yield from (_link(path, file) for path in links if os.path.basename(path) in seen.libraries)
         for path in library.paths:
-            # The host's own runtimes read the simulated machine, so a gap must not shadow them.
-            if (library.simulated and not is_real) or os.path.basename(path) not in on_host:
-                by_name[os.path.basename(path)] = path
+            name = os.path.basename(path)
+            if (library.simulated and not is_real) or not _can_stand_in(on_host.get(name), seen):
+                by_name[name] = path
     absent = {name for name, setting in seen.machine.libraries.items() if setting.mode == "absent"}
     unwanted = [row for row in kept if library_name(row.name) in absent]
     yield from (Entry(_real_folder(row.path), Kind.ABSENT, source=_SOURCE) for row in unwanted)
@@ -74,6 +75,13 @@ def _entries(seen: Observed) -> Iterator[Entry]:
         yield Entry(LD_CACHE, Kind.FILE, 0o444, write_cache(kept, added), _SOURCE)
     yield from _for_library_path(by_name, [*hidden, *unwanted])
     yield from _for_loaders(seen)
+
+
+def _can_stand_in(hosts_library: str | None, seen: Observed) -> bool:
+    """Most of the host's runtimes read the simulated machine, so a gap must not shadow them."""
+    if not (hosts_library and os.path.exists(hosts_library)):
+        return False
+    return not any(stack.misleads(hosts_library) for stack in stacks(seen.machine).values())
 
 
 def _for_loaders(seen: Observed) -> Iterator[Entry]:

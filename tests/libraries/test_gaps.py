@@ -242,7 +242,9 @@ def test_a_call_that_cannot_reach_the_simulation_is_a_gap(cutting_off):
         (NVIDIA, "vulkaninfo", "libGLX_nvidia.so.0"),
     ],
 )
-def test_opencl_and_vulkan_end_in_a_gap(machine, program, driver, need_program):
+def test_opencl_and_vulkan_end_in_a_gap(machine, program, driver, need_program, monkeypatch):
+    for name in ("OCL_ICD_VENDORS", "VK_ICD_FILENAMES", "VK_DRIVER_FILES"):
+        monkeypatch.setenv(name, "/nowhere")  # as a host's own choice of driver would
     with pytest.raises(NotSimulated, match=driver), simulate(machine) as host:
         host.run([need_program(program)])
 

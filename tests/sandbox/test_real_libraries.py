@@ -56,6 +56,19 @@ def hip():
     gpus = range(count.value)
     return [library.hipDeviceGetName(name, 256, gpu) or name.value.decode() for gpu in gpus]
 
+def egl():
+    "Start the display that needs no window system."
+    library, surfaceless = CDLL("libEGL.so.1"), 0x31DD
+    library.eglGetPlatformDisplay.restype = c_void_p
+    display = c_void_p(library.eglGetPlatformDisplay(surfaceless, None, None))
+    return library.eglInitialize(display, None, None)
+
+def driver_name(*mapped):
+    "Ask the first render node for its driver, with these libraries loaded."
+    for path in mapped:
+        CDLL(path)
+    return bool(CDLL("libdrm.so.2").drmGetVersion(os.open("/dev/dri/renderD128", os.O_RDWR)))
+
 for line in sys.argv[1:] or sys.stdin:
     print(json.dumps(eval(line)), flush=True)
 """
@@ -66,7 +79,7 @@ MIXED = {"gpus": ["mi100", "mi210"]}
 
 @pytest.fixture(autouse=True, scope="module")
 def _the_libraries():
-    if missing := [name for name in ("drm", "udev", "amdhip64") if not find_library(name)]:
+    if missing := [name for name in ("drm", "udev", "amdhip64", "EGL") if not find_library(name)]:
         stop = pytest.fail if os.environ.get("E2E_REQUIRE_PROGRAMS") == "1" else pytest.skip
         stop(f"these libraries are not installed: {missing}")
 
@@ -184,3 +197,36 @@ def test_a_runtime_of_the_hosts_that_does_not_know_the_gpu_is_a_gap():
     with simulate(machine) as host:
         host.add_env({"HSA_OVERRIDE_GFX_VERSION": "10.3.0"})
         assert len(ask(host, "hip()")) == 1
+
+
+def test_the_hosts_runtime_is_a_gap_where_wsl_is_ready_for_rocm():
+    with pytest.raises(NotSimulated, match="libhsa-runtime64"), simulate("wsl2") as host:
+        host.run([sys.executable, "-S", "-c", ASKER, "hip()"])
+    with simulate({"extends": "wsl2", "wsl": {"rocdxg": False}}) as host:
+        assert ask(host, "hip()") == []
+
+
+def test_a_rocm_smi_of_the_hosts_that_knows_no_partitions_is_a_gap(need_program):
+    need_program("rocm-smi")
+    start = "CDLL('librocm_smi64.so.1').rsmi_init(0)"
+    machine = {"gpus": ["mi300x"], "rocm": "7.1.0"}
+    with pytest.raises(NotSimulated, match="librocm_smi64"), simulate(machine) as host:
+        assert (ask(host, start), host.gaps()) == (0, [])
+        host.change({"gpus": [{"model": "mi300x", "partition": "dpx"}]})
+        host.run([sys.executable, "-S", "-c", ASKER, start])
+
+
+@pytest.mark.parametrize("machine", ["w7900", "arc-b580"])
+def test_mesa_is_a_gap_and_no_quiet_software_renderer(machine):
+    with pytest.raises(NotSimulated, match=r"allow_gaps: \[graphics\]"), simulate(machine) as host:
+        ask(host, "egl()")
+
+
+def test_libva_is_a_gap_only_if_it_is_the_one_that_asks(need_program, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    libva = str(tmp_path / "libva-drm.so.2")
+    subprocess.run([need_program("gcc"), "-shared", "-xc", os.devnull, "-o", libva], check=True)
+    with pytest.raises(NotSimulated, match="graphics"), simulate(MIXED) as host:
+        assert ask(host, f"driver_name({libva!r}, 'libdrm_amdgpu.so.1')")
+        assert not host.gaps()
+        ask(host, f"driver_name({libva!r})")

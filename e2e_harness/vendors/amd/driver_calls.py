@@ -6,6 +6,7 @@ import struct
 import time
 from collections.abc import Callable
 
+from e2e_harness.machine.graphics import check_graphics
 from e2e_harness.machine.model import Gpu
 from e2e_harness.machine.running import observed_in
 from e2e_harness.sandbox.traps.drivers import Ioctl, Unanswered
@@ -58,6 +59,8 @@ class Amdgpu:
         if request.device == _KFD and request.letter == "K":
             self._answer_kfd(request)
         elif request.device in self._gpus and request.letter == "d":
+            if request.number == drm_calls.VERSION:  # which every driver asks first
+                check_graphics(request.caller, self._root, b"/libdrm_amdgpu")
             drm_calls.answer(request, self._gpus[request.device], self._interfaces.drm)
         else:
             raise Unanswered

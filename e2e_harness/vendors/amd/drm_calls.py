@@ -11,8 +11,8 @@ from e2e_harness.machine.observed import MonitoredGpu
 from e2e_harness.machine.sensors import readings
 from e2e_harness.sandbox.traps.drivers import Ioctl, Unanswered
 
-_VERSION, _GET_MAGIC, _GET_CLIENT, _AMDGPU_INFO = 0x00, 0x02, 0x05, 0x45
-_REQUESTS = {_VERSION: "VERSION", _GET_MAGIC: "GET_MAGIC", _GET_CLIENT: "GET_CLIENT"}
+VERSION, _GET_MAGIC, _GET_CLIENT, _AMDGPU_INFO = 0x00, 0x02, 0x05, 0x45
+_REQUESTS = {VERSION: "VERSION", _GET_MAGIC: "GET_MAGIC", _GET_CLIENT: "GET_CLIENT"}
 _NAMES = (b"amdgpu", b"20150101", b"AMD GPU")
 _VBIOS_INFO = 3
 _FUSION = 1
@@ -48,7 +48,7 @@ _FAMILIES = {
 
 def answer(request: Ioctl, found: MonitoredGpu, interface: tuple[int, int, int]) -> None:
     request.name = _REQUESTS.get(request.number, "")
-    if request.number == _VERSION:
+    if request.number == VERSION:
         request.put_drm_version(interface, _NAMES)
     elif request.number == _GET_MAGIC and "renderD" in request.device:
         raise OSError(errno.EACCES, "a render node has no authentication")

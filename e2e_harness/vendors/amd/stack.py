@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from e2e_harness.base.releases import latest_in, numbers
 from e2e_harness.machine.model import DriverState, Machine
-from e2e_harness.machine.software import paths_in
+from e2e_harness.machine.software import library_name, paths_in
 from e2e_harness.machine.stack import DeviceNode, Module, Package, Stack
 from e2e_harness.vendors.amd import VENDOR
 
@@ -15,6 +16,7 @@ _MAJORS = {
     "librocm_smi64.so": "none, 5 since 5.0, 6 since 6.0, 7 since 6.1, 1 since 7.1",
     "libamd_smi.so": "none, 24 since 6.1, 25 since 6.4, 26 since 7.0",
 }
+_FIRST_WITH_PARTITIONS, _PARTITION_FUNCTION = (6, 2), b"rsmi_dev_partition_id_get"  # of rocm_smi
 
 
 class AmdStack(Stack):
@@ -46,6 +48,16 @@ class AmdStack(Stack):
         chosen = code and ".".join(str(int(part)) for part in code.groups())
         rocm = self.machine.rocm or chosen or dict(VENDOR.usual_software)["rocm"]
         return [{"driver": self.driver.version, "rocm": rocm}]
+
+    def misleads(self, hosts_library: str) -> bool:
+        """The host's ROCr needs /dev/kfd, which WSL lacks. An old rocm_smi counts only boards."""
+        machine, name = self.machine, library_name(hosts_library)
+        if name == "libhsa-runtime64":
+            return bool(machine.wsl and machine.wsl.rocdxg and machine.runtime_gpus(VENDOR.name))
+        if name == "librocm_smi64" and any(gpu.partition_id for gpu in self.gpus):
+            is_old = numbers(machine.rocm or "0") < _FIRST_WITH_PARTITIONS
+            return not is_old and _PARTITION_FUNCTION not in Path(hosts_library).read_bytes()
+        return False
 
     def install_folders(self) -> list[str]:
         return [self.machine.rocm_path] if self.machine.rocm_path else []

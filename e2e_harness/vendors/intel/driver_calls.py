@@ -3,6 +3,7 @@
 import errno
 import struct
 
+from e2e_harness.machine.graphics import check_graphics
 from e2e_harness.machine.model import Gpu
 from e2e_harness.machine.running import observed_in
 from e2e_harness.sandbox.traps.drivers import Ioctl, Unanswered
@@ -20,6 +21,7 @@ _IDENTITIES = {
 class IntelDrm:
     def read_machine(self, root: str) -> None:
         seen = observed_in(root)
+        self._root = root
         self._memory = seen.machine.memory
         nodes = seen.nodes.values()
         self._gpus = {n.path: n.gpu for n in nodes if n.gpu and n.gpu.vendor == VENDOR.name}
@@ -31,6 +33,7 @@ class IntelDrm:
         gpu = self._gpus[request.device]
         if request.letter != "d":
             raise Unanswered
+        check_graphics(request.caller, self._root)
         if request.number == _VERSION:
             request.put_drm_version(*_IDENTITIES[gpu.module])
         elif (gpu.module, request.number) == (XE, _XE_QUERY):

@@ -24,6 +24,12 @@ class Nvidia(Vendor):
 
     mask_variables = (CUDA,)
     variable_prefixes = ("CUDA_", "NVIDIA_")
+    variables = (  # they would lead the loaders of OpenCL, Vulkan and EGL past the GPU's driver
+        *("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"),
+        *("VK_ICD_FILENAMES", "VK_DRIVER_FILES"),
+        *("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"),
+        *("__EGL_VENDOR_LIBRARY_FILENAMES", "__EGL_VENDOR_LIBRARY_DIRS"),
+    )
 
     tools = monitors = version_checkers = ("nvidia-smi",)
 
