@@ -59,6 +59,35 @@ def test_a_real_program_prints_the_same(in_both_modes, need_program, machine, ar
     assert sign in "\n".join(in_both_modes(machine, lambda host: printed(host, argv)))
 
 
+def test_a_listing_gives_device_nodes_as_devices(in_both_modes):
+    """find(1) takes each type from the listing, and `test -c` asks the file itself."""
+
+    def devices(host):
+        paths = "/dev/null /dev/kfd /dev/dri/[cr]*"
+        stated = host.run(["sh", "-c", f"for p in {paths}; do test -c $p && echo $p; done"])
+        found = host.run(["find", "/dev", "-type", "c"]).stdout.split()
+        listed = {path for path in found if path.startswith(("/dev/null", "/dev/kfd", "/dev/dri/"))}
+        assert listed == set(stated.stdout.split())
+        return sorted(listed)
+
+    def work(host):
+        seen = [devices(host)]
+        for change in (
+            {"faults": {"gpu 0": "lost"}},
+            {"faults": {"gpu 0": "ok", "/dev/dri/renderD129": "denied"}},
+            {"files": {"/dev/kfd": "a plain file", "/dev/dri/new": "another"}},
+        ):
+            host.change(change)
+            seen.append(devices(host))
+        return seen
+
+    at_boot, lost, back, edited = in_both_modes({"gpus": [{"model": "mi210", "count": 2}]}, work)
+    nodes = [f"/dev/dri/{name}" for name in ("card0", "card1", "renderD128", "renderD129")]
+    assert at_boot == back == [*nodes, "/dev/kfd", "/dev/null"]
+    assert lost == [nodes[1], nodes[3], "/dev/kfd", "/dev/null"]
+    assert edited == [*nodes, "/dev/null"]
+
+
 def test_a_walk_finds_the_machines_files_behind_a_link_of_the_hosts(in_both_modes):
     """/lib is a link to /usr/lib on most hosts."""
     line = "find /lib/modules -name 'amdgpu.ko*'; cd /lib/modules && /bin/pwd -P && ls * ../modules"

@@ -17,7 +17,7 @@ from e2e_harness.base.paths import is_within
 from e2e_harness.machine.running import ROOTS_FOLDERS
 from e2e_harness.sandbox.root import procfs
 from e2e_harness.sandbox.root.layout import REAL_PROC, STAGE
-from e2e_harness.sandbox.root.mirror import make_mount_point, mirror
+from e2e_harness.sandbox.root.mirror import make_mount_point, mirror, mount_point_type
 
 
 class MountEditor:
@@ -53,12 +53,14 @@ class MountEditor:
         self._unsealed.clear()
         self._new_in_sys.clear()
 
-    def _mount_point(self, path: str, *, is_folder: bool) -> None:
-        if is_a(path, stat.S_ISDIR if is_folder else _is_no_folder_or_link):
+    def _mount_point(self, path: str, mode: int) -> None:
+        """Get `path` ready for the mount of a file that has this mode."""
+        wanted = mount_point_type(path, mode)
+        if is_a(path, lambda old: not stat.S_ISLNK(old) and mount_point_type(path, old) == wanted):
             self._forget(path)
         else:
             self._make_room(path)
-            make_mount_point(path, is_folder=is_folder)
+            make_mount_point(path, wanted)
 
     def _make_room(self, path: str) -> None:
         """Remove what is at `path`, and make its folder writable."""
@@ -173,10 +175,6 @@ def nearest(folders: Container[str], path: str) -> str:
     while path and path not in folders:
         path = path.rpartition("/")[0]
     return path or ("/" if "/" in folders else "")
-
-
-def _is_no_folder_or_link(mode: int) -> bool:
-    return not (stat.S_ISDIR(mode) or stat.S_ISLNK(mode))
 
 
 def is_a(path: str, test: Callable[[int], bool]) -> bool:

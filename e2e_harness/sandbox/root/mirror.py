@@ -2,10 +2,13 @@
 
 import codecs
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Container, Iterable
 from functools import cache
 
 from e2e_harness.base import linux
+from e2e_harness.machine.render.entries import FILE, Entry, write_entry
+from e2e_harness.sandbox.root.layout import SHARED_MEMORY
 
 
 def mirror(source: str, target: str, leave_out: Iterable[str] = ()) -> None:
@@ -23,7 +26,8 @@ def mirror(source: str, target: str, leave_out: Iterable[str] = ()) -> None:
             if child.is_symlink():
                 os.symlink(os.readlink(child.path), path)
             else:
-                make_mount_point(path, is_folder=child.is_dir())
+                mode = stat.S_IFDIR if child.is_dir() else child.stat().st_mode
+                make_mount_point(path, mount_point_type(child.path, mode))
                 if child.path not in idle:
                     linux.bind(child.path, path)
         except FileNotFoundError:
@@ -33,15 +37,43 @@ def mirror(source: str, target: str, leave_out: Iterable[str] = ()) -> None:
 def bind_again(path: str, target: str) -> None:
     if not os.path.lexists(target):
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        make_mount_point(target, is_folder=os.path.isdir(path))
+        make_mount_point(target, mount_point_type(target, os.stat(path).st_mode))
     linux.bind(path, target)
 
 
-def make_mount_point(path: str, *, is_folder: bool) -> None:
-    if is_folder:
+def copy_with_nodes(source: str, target: str, nodes: Container[str]) -> None:
+    """Fill the empty folder `target` from `source`, with a device's mount point at each node."""
+    for child in os.scandir(source):
+        if (path := f"{target}/{child.name}") in nodes:
+            make_mount_point(path, stat.S_IFCHR)
+        elif child.is_symlink():
+            os.symlink(os.readlink(child.path), path)
+        elif child.is_dir():
+            os.mkdir(path)
+            copy_with_nodes(child.path, path, nodes)
+            os.chmod(path, child.stat().st_mode)
+        else:
+            with open(child.path, "rb", 0) as file:
+                write_entry(Entry(path, FILE, child.stat().st_mode, file.readall()), path)
+
+
+def mount_point_type(path: str, mode: int) -> int:
+    """The type of file on which to mount one that has this mode.
+
+    A listing gives the type of the mount point, and `find -type c` trusts it. Anyone may make a
+    character device with the number 0:0, but an overlay takes one for a deleted file. So we make
+    them only in the part of /dev that is never overlaid.
+    """
+    in_dev = path.startswith("/dev/") and not path.startswith(f"{SHARED_MEMORY}/")
+    is_kept = stat.S_ISDIR(mode) or (stat.S_ISCHR(mode) and in_dev)
+    return stat.S_IFMT(mode) if is_kept else stat.S_IFREG
+
+
+def make_mount_point(path: str, file_type: int) -> None:
+    if file_type == stat.S_IFDIR:
         os.mkdir(path)
     else:
-        os.mknod(path)
+        os.mknod(path, file_type | 0o600)
 
 
 @cache

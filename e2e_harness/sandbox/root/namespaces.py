@@ -18,7 +18,7 @@ from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox.root import procfs
 from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
-from e2e_harness.sandbox.root.mirror import mirror
+from e2e_harness.sandbox.root.mirror import copy_with_nodes, mirror
 from e2e_harness.sandbox.root.stages import lay_stages, stages_of
 from e2e_harness.sandbox.root.view import View
 
@@ -159,21 +159,30 @@ def _overlay(folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
 
 def _lay_own_places(view: View, layout: Layout) -> None:
     view.add_tmpfs("/run")
-    for place in (OWN, "/dev"):
-        view.cover(place, view.host + layout.tree + place)
+    view.cover(OWN, view.host + layout.tree + OWN)
     linux.mount_tmpfs(STORE)
     if layout.linked_proc:
         linux.bind("/proc", REAL_PROC)
         linux.bind(view.host + layout.linked_proc, "/proc")
-    for name in HOST_DEVICES:
-        if os.path.exists(f"{view.host}/dev/{name}"):
-            linux.bind(f"{view.host}/dev/{name}", f"/dev/{name}")
-    if layout.console:
-        linux.bind(view.host + layout.console, "/dev/console")
-    options = "newinstance,ptmxmode=0666,mode=620"
-    linux.mount("devpts", "/dev/pts", "devpts", linux.MS_NOSUID | linux.MS_NOEXEC, options)
+    _lay_dev(view.host, layout)
     view.add_tmpfs("/dev/shm", "1777")
     os.makedirs(f"/run/user/{layout.uid}", 0o700)
     if layout.temporary:
         view.add_writable("/tmp", layout.temporary, ours=True)
     view.add_tmpfs("/var/tmp", "1777")
+
+
+def _lay_dev(host: str, layout: Layout) -> None:
+    """/dev is copied into memory, since the cache's file system may refuse its mount points."""
+    standard = (f"/dev/{name}" for name in HOST_DEVICES)
+    from_host = {path: path for path in standard if os.path.exists(host + path)}
+    if layout.console:
+        from_host["/dev/console"] = layout.console
+    nodes = {entry.path for entry in layout.grafts if entry.kind is Kind.DEVICE}
+    linux.mount_tmpfs("/dev")
+    copy_with_nodes(f"{host}{layout.tree}/dev", "/dev", nodes.union(from_host))
+    linux.set_read_only("/dev")
+    for path, source in from_host.items():
+        linux.bind(host + source, path)
+    options = "newinstance,ptmxmode=0666,mode=620"
+    linux.mount("devpts", "/dev/pts", "devpts", linux.MS_NOSUID | linux.MS_NOEXEC, options)

@@ -56,13 +56,13 @@ class View(MountEditor):
 
     def cover(self, path: str, source: str) -> None:
         """Show `source` at `path`."""
-        self._mount_point(path, is_folder=os.path.isdir(source))
+        self._mount_point(path, os.stat(source).st_mode)
         linux.bind(source, path)
 
     def add_tmpfs(self, path: str, mode: str = "755") -> None:
         """An empty folder that the scenario may write."""
         path = _through_links(path)
-        self._mount_point(path, is_folder=True)
+        self._mount_point(path, stat.S_IFDIR)
         linux.mount_tmpfs(path, mode)
         self._writable.add(path)
 
@@ -160,7 +160,7 @@ class View(MountEditor):
         """Return the file to mount at `path` for a device, or for a file whose reads fail."""
         if entry.kind is not Kind.DEVICE:
             return self._failing_file(path, entry.read_fault, self.host)
-        return f"{self.host}/dev/zero" if _may_open(entry) else _denied_device()
+        return "/dev/zero" if _may_open(entry) else _denied_device()
 
     def _store(self, entry: Entry) -> str:
         self._stored += 1
@@ -182,9 +182,9 @@ def _is_plain(entry: Entry) -> bool:
 
 def _has_its_mount_point(entry: Entry) -> bool:
     """Whether it is a special file in /dev or /sys, which at boot hold no link of the host's."""
-    is_special = entry.kind is Kind.DEVICE or (entry.kind is Kind.FILE and entry.read_fault != 0)
-    is_inside = entry.path.startswith(("/dev/", "/sys/"))
-    return is_special and is_inside and is_a(entry.path, stat.S_ISREG)
+    if not (needs_a_mount(entry) and entry.path.startswith(("/dev/", "/sys/"))):
+        return False
+    return is_a(entry.path, stat.S_ISCHR if entry.kind is Kind.DEVICE else stat.S_ISREG)
 
 
 def _may_open(device: Entry) -> bool:
