@@ -1,17 +1,25 @@
-"""What the simulated libraries cost: one call, and a scenario that loads none."""
+"""What the simulated libraries cost: one call, and a scenario that loads none.
 
+The scenario's peer is this harness as it was just before it had libraries. That commit and
+HEAD are installed alike, each into a temporary environment.
+"""
+
+import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from measure import QUICK, Row, interleave, main
+from suites import ONE_TRUE, run_suite, write_suite
 
 from e2e_harness import simulate
 from e2e_harness.inputs.settings import Settings
-from e2e_harness.machine import software
 
 MACHINE = "h100-x8"
+BEFORE = "3db9e65"
+SCENARIOS = 20 if QUICK else 200
+_CHECKOUT = Path(__file__).resolve().parents[1]
 # Timed inside the scenario, in turns. A monitor makes its calls in bursts, and so does this.
 _TIMER = """
 import ctypes, os, statistics, sys, time
@@ -30,22 +38,29 @@ print(statistics.median(calls), statistics.median(starts))
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    settings = Settings(scratch)
-    with simulate(MACHINE, settings=settings) as host:
+    with simulate(MACHINE, settings=Settings(scratch)) as host:
         timed = host.run([sys.executable, "-c", _TIMER, "5" if QUICK else "500"])
         if timed.exit_status != 0:
             sys.exit(f"The library did not answer every call.\n{timed.stderr}")
-        absent = ", ".join(f"{name}: absent" for name in software.gpu_libraries(host.machine))
     ours, peer = map(float, timed.stdout.split())
     yield Row("a call of `nvmlDeviceGetMemoryInfo`", ours, peer, "starting /bin/true", 1 / 5)
 
-    def scenario(machine: str) -> None:
-        with simulate(machine, settings=settings) as host:
-            host.run(["true"])
+    steps = (f'Given the simulated machine "{MACHINE}"', *ONE_TRUE[1:])
+    suite = write_suite(scratch / "suite", SCENARIOS, steps)
+    harnesses = install("HEAD", scratch / "new"), install(BEFORE, scratch / "old")
+    ours, peer = interleave(*(partial(run_suite, suite, harness=each) for each in harnesses))
+    work = f"a scenario on {MACHINE} that loads no library"
+    yield Row(work, ours / SCENARIOS, peer / SCENARIOS, f"the same at {BEFORE}", 1.05)
 
-    machines = f"{{extends: {MACHINE}}}", f"{{extends: {MACHINE}, libraries: {{{absent}}}}}"
-    ours, peer = interleave(*(partial(scenario, machine) for machine in machines), rounds=200)
-    yield Row("a scenario that loads no library", ours, peer, "one that has none", 1.05)
+
+def install(commit: str, folder: Path) -> str:
+    """Install the harness as it is at one of this checkout's commits, and return its program."""
+    source, venv = folder / "source.tar.gz", folder / "venv"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    archive = ["git", "archive", "--prefix=source/", "--output", source, commit]
+    subprocess.run(archive, cwd=_CHECKOUT, check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", f"{source}[suite]"], check=True)
+    return str(venv / "bin/e2e-harness")
 
 
 if __name__ == "__main__":

@@ -32,12 +32,14 @@ def write_suite(root: Path, count: int, steps: Iterable[str], code: str = HARNES
     return root
 
 
-def run_suite(root: Path, meanwhile: Callable[[int], None] | None = None) -> float:
+def run_suite(
+    root: Path, meanwhile: Callable[[int], None] | None = None, harness: str = HARNESS
+) -> float:
     """Run it on two processes. Answers with the peak megabytes of the run's largest process.
 
     With no `meanwhile`, which is given the runner's pid, the run must pass.
     """
-    argv = [HARNESS, "run", "-j", "2"]
+    argv = [harness, "run", "-j", "2"]
     with subprocess.Popen(argv, cwd=root, stdout=subprocess.DEVNULL) as runner:
         if meanwhile:
             meanwhile(runner.pid)
