@@ -23,6 +23,7 @@ from e2e_harness.base.folders import (
     USER_ID,
     can_hold_programs,
     private_folder,
+    read_file,
     remove_tree,
     temporary_folder,
 )
@@ -50,12 +51,15 @@ class Lease:
 
     def is_whole(self) -> bool:
         """Whether nothing has been removing it, even if another run has built it again since."""
-        return self.is_in_place() and all(os.path.exists(f"{self.folder}/{m}") for m in self._marks)
+        return self.is_in_place() and self.has_marks()
+
+    def has_marks(self) -> bool:
+        return all(os.access(mark, os.F_OK, dir_fd=self._lock) for mark in self._marks)
 
     def is_in_place(self) -> bool:
         """Whether its name still leads to the folder that was locked."""
         try:
-            return os.path.samestat(os.fstat(self._lock), self.folder.stat())
+            return os.path.samestat(os.fstat(self._lock), os.stat(self.folder))
         except FileNotFoundError:
             return False
 
@@ -95,16 +99,16 @@ def key_of(*parts: object) -> str:
 
 def cache_folder() -> Path:
     """Return E2E_CACHE_DIR, or the user's cache, or a temporary folder if there is no home."""
-    usual = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return _first_usable(os.environ.get("E2E_CACHE_DIR"), usual)
+    return _first_usable(*map(os.environ.get, ("E2E_CACHE_DIR", "XDG_CACHE_HOME", "HOME")))
 
 
 @lru_cache
-def _first_usable(chosen: str | None, usual: str) -> Path:
+def _first_usable(chosen: str | None, caches: str | None, _home: str | None) -> Path:
     if chosen:
         folder = private_folder(Path(chosen, f"user-{USER_ID}"))
     else:
-        folder = _in_home(Path(usual)) or private_folder(temporary_folder() / "cache")
+        usual = Path(caches or os.path.expanduser("~/.cache"))
+        folder = _in_home(usual) or private_folder(temporary_folder() / "cache")
     if not can_hold_programs(folder):
         raise HarnessError(
             f"the cache holds the stand-ins, but {folder} is mounted noexec.\n"
@@ -125,10 +129,10 @@ def _in_home(base: Path) -> Path | None:
 
 def identity() -> str:
     """A name that the cache keeps until it is deleted."""
-    link = cache_folder() / "identity"
-    if not link.is_symlink():
-        with _writing_in(private_folder(link.parent)), suppress(FileExistsError):
-            link.symlink_to(os.urandom(8).hex())
+    folder = cache_folder()
+    if not os.path.islink(link := f"{folder}/identity"):
+        with _writing_in(private_folder(folder)), suppress(FileExistsError):
+            os.symlink(os.urandom(8).hex(), link)
     return os.readlink(link)
 
 
@@ -136,7 +140,7 @@ def find(key: str, store: Path | None = None) -> Lease | None:
     """The folder for `key` in `store`, which by default is the cache's own folder."""
     folder = (store or cache_folder()) / key
     lease = _lock(folder, fcntl.LOCK_SH)
-    if lease and not lease.is_whole():
+    if lease and not lease.has_marks():
         lease.release()
         _set_aside(folder)
         return None
@@ -185,8 +189,8 @@ def recall(key: str) -> Any:
     return None
 
 
-def load_value(path: Path) -> Any:
-    return pickle.loads(path.read_bytes())  # safe: the cache is this user's alone
+def load_value(path: str | Path) -> Any:
+    return pickle.loads(read_file(path))  # safe: the cache is this user's alone
 
 
 def store_value(path: Path, value: object) -> None:

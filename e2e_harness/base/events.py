@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from e2e_harness.base.folders import read_file
+
 TOOL_CALL = "tool"  # named by the tool
 DRIVER_CALL = "driver"  # named by the device; those with an answer are logged only in a trace
 LIBRARY_LOAD = "load"  # named by the soname; not answered if the library is not simulated
@@ -40,9 +42,9 @@ class Event(NamedTuple):
 class EventWriter:
     """Keeps the log in the folder `state` open, for a process that writes many events."""
 
-    def __init__(self, state: Path) -> None:
-        self._records = open(state / f"{_INDEX}.{os.getpid()}", "ab", 0)  # noqa: SIM115
-        self._index = open(state / _INDEX, "ab", 0)  # noqa: SIM115
+    def __init__(self, state: str | Path) -> None:
+        self._records = open(f"{state}/{_INDEX}.{os.getpid()}", "ab", 0)  # noqa: SIM115
+        self._index = open(f"{state}/{_INDEX}", "ab", 0)  # noqa: SIM115
 
     def write(self, event: Event) -> None:
         kind, name, args, answered, env = event
@@ -58,7 +60,7 @@ class EventWriter:
         self._index.close()
 
 
-def log_event(state: Path, event: Event) -> None:
+def log_event(state: str | Path, event: Event) -> None:
     """Append an event to the log in the folder `state`."""
     writer = EventWriter(state)
     try:
@@ -79,15 +81,15 @@ def shell_to_log(state: str, kind: str, name: str, variables: Iterable[str]) -> 
 def read_events(state: Path) -> list[Event]:
     """Every event so far, oldest first. It is safe to ask while others are writing."""
     try:
-        order = (state / _INDEX).read_text(encoding="ascii").split("\n")[:-1]
+        order = read_file(f"{state}/{_INDEX}").decode().split("\n")[:-1]
     except FileNotFoundError:
         return []
-    by_process = {pid: _records(state / f"{_INDEX}.{pid}") for pid in set(order)}
+    by_process = {pid: _records(f"{state}/{_INDEX}.{pid}") for pid in set(order)}
     return [event for pid in order if (event := next(by_process[pid], None))]
 
 
-def _records(path: Path) -> Iterator[Event]:
-    fields = [os.fsdecode(field) for field in path.read_bytes().split(b"\0")[:-1]]
+def _records(path: str) -> Iterator[Event]:
+    fields = [os.fsdecode(field) for field in read_file(path).split(b"\0")[:-1]]
     start = 0
     while start < len(fields):
         first_arg = start + 4

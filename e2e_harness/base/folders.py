@@ -19,6 +19,12 @@ def program_file(path: str) -> str:
     return next(filter(os.path.isfile, (path + ending.lower() for ending in endings)), path)
 
 
+def read_file(path: str | Path) -> bytes:
+    """`Path.read_bytes`, without the cost of making a Path and a buffer."""
+    with open(path, "rb", 0) as file:
+        return file.readall()
+
+
 def temporary_folder() -> Path:
     """This user's folder among the temporary files."""
     if sys.platform == "win32":
@@ -36,8 +42,9 @@ def private_folder(path: Path, remedy: str = "Remove it.") -> Path:
     if os.pathsep in str(path):
         raise HarnessError(f'{path} cannot be used: its "{os.pathsep}" would split it on PATH.')
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        found = path.lstat()
+        if not os.path.isdir(path):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = os.lstat(path)
     except OSError as error:
         raise HarnessError(f"cannot make the folder {path}: {error.strerror}") from None
     if sys.platform != "win32" and (found.st_uid != USER_ID or stat.S_ISLNK(found.st_mode)):

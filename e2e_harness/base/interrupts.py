@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _AGAIN_SECONDS = 0.01
+_STOPPING = {
+    getattr(_signal, name)
+    for name in ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")
+    if hasattr(_signal, name)
+}
 
 noted: list[int] = []  # the signals that have asked this process to stop
 
@@ -54,8 +59,8 @@ class Held:
 
     def __enter__(self) -> set[int]:
         self._pid = os.getpid()
-        self._before = _mask("SIG_BLOCK", _stopping())
-        return _stopping()
+        self._before = _mask("SIG_BLOCK", _STOPPING)
+        return _STOPPING
 
     def __exit__(self, *_: object) -> None:
         if os.getpid() == self._pid:
@@ -73,12 +78,7 @@ def start_deaf(start: "Callable[[], object]") -> None:
 
 def release() -> None:
     """Let held signals in. A child calls this once its own handlers are in place."""
-    _mask("SIG_UNBLOCK", _stopping())
-
-
-def _stopping() -> set[int]:
-    names = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")
-    return {getattr(_signal, name) for name in names if hasattr(_signal, name)}
+    _mask("SIG_UNBLOCK", _STOPPING)
 
 
 def _mask(how: str, numbers: set[int]) -> set[int]:

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy, deepcopy
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -19,6 +19,7 @@ from behave.runner import Context, ContextMode, ModelRunner
 
 behaves_run_model = ModelRunner.run_model
 _behaves_scenario_run = Scenario.run
+_location_of_step = cache(Match.make_location)  # behave asks again at every match
 
 
 def replace_run(parse: Callable[..., list[Feature]], run_model: Callable[..., bool]) -> None:
@@ -29,6 +30,7 @@ def replace_run(parse: Callable[..., list[Feature]], run_model: Callable[..., bo
     behave.runner.parse_features = parse
     ModelRunner.run_model = run_model
     Scenario.run = _run_scenario
+    Match.make_location = staticmethod(_location_of_step)
     behave.runner.traceback = SimpleNamespace(**vars(traceback) | {"extract_stack": _who_sets})
 
 

@@ -19,7 +19,7 @@ from e2e_harness.host.opened_folders import (
 from e2e_harness.host.simulated import SimulatedHost
 from e2e_harness.machine.render.entries import Entries, Entry, Kind
 from e2e_harness.machine.running import STATE
-from e2e_harness.machine.vendor import driver_libraries
+from e2e_harness.machine.vendor import driver_libraries, ioctl_letters
 from e2e_harness.sandbox.launch import Launch
 from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.root.grafts import on_this_host
@@ -40,6 +40,10 @@ _NEEDED_LATER = ("e2e_harness.host.never_ran", "e2e_harness.host.gaps", "weakref
 class RealPathsHost(SimulatedHost):
     def path(self, path: str | os.PathLike[str]) -> Path:
         return Path(self._sandbox.locate(self.absolute(path)))
+
+    def is_still_empty(self, folder: str) -> bool:
+        source = None if self.settings.writable else self._own_places.get(folder)
+        return source is not None and not os.listdir(source)
 
     def trace(self) -> Callable[[str], bool]:
         self._sandbox.ask("trace")
@@ -91,7 +95,7 @@ class RealPathsHost(SimulatedHost):
             [*without_per_process(facts.grafts), *drivers_on_library_path()], self.home
         )
         answer_drivers = os.environ.get("E2E_DRIVER_CALLS") != "0"
-        writable, shown = self._writable(), dict(self._needed())
+        self._own_places, shown = self._writable(), dict(self._needed())
         links = links_into_overlays(self.settings, shown)
         for link in links:
             shown.pop(link.path, None)
@@ -102,16 +106,16 @@ class RealPathsHost(SimulatedHost):
                 uid=facts.uid,
                 gid=facts.gid,
                 hostname=facts.hostname,
-                writable=writable,
+                writable=self._own_places,
                 shown=shown,
                 shared={str(path): os.path.realpath(path) for path in self.settings.writable},
                 linked_proc=None,
-                ioctl_letters=facts.ioctl_letters if answer_drivers else "",
+                ioctl_letters=ioctl_letters() if answer_drivers else "",
                 temporary=str(self._folder.path / "tmp"),
                 console=_terminal() if attached else None,
                 overlays=self._overlays(),
             ),
-            Watched(facts.hidden_tools, (OWN, *writable)),
+            Watched(facts.hidden_tools, (OWN, *self._own_places)),
             attached,
         )
         for link in links:

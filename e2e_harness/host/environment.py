@@ -29,12 +29,13 @@ TEMPORARY = ("TMPDIR", "TEMP", "TMP")
 def inherited(
     settings: Settings, toolchains: Mapping[str, str], *, simulated: bool
 ) -> dict[str, str]:
+    unset = settings.unset_env
     return {
         name: value
         for name, value in {**os.environ, **toolchains}.items()
         if not (name in _CALLERS_NAMES or name in TEMPORARY or name.startswith("XDG_"))
         and not (simulated and _describes_machine(name))
-        and not any(fnmatchcase(name, pattern) for pattern in settings.unset_env)
+        and not (unset and any(fnmatchcase(name, pattern) for pattern in unset))
     }
 
 

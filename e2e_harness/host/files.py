@@ -59,6 +59,10 @@ class HostFiles:
         elif not target.is_dir():
             self.change({"files": {self.absolute(path): {"dir": True}}})
 
+    def is_still_empty(self, folder: str) -> bool:
+        """A quick test for one of the scenario's own folders in which nothing has been put."""
+        return False
+
     def may_write(self, found: Path) -> bool:
         """Whether a result of `self.path` lies in the scenario's own folders."""
         return self._folder.may_write(found)

@@ -24,7 +24,7 @@ class ScenarioFolder:
         self.artifacts = Path(os.path.realpath(artifacts or self.path / "artifacts"))
         try:
             for name in ("", "home", "work", "tmp", "state"):
-                (self.path / name).mkdir()
+                os.mkdir(os.path.join(self.path, name))
             for folder in (self.artifacts, *settings.writable):
                 if not folder.exists():
                     folder.mkdir(parents=True, exist_ok=True)

@@ -8,14 +8,14 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from e2e_harness.base import cache, memory_cache
 from e2e_harness.base.code_version import code_version
 from e2e_harness.base.errors import HarnessError
-from e2e_harness.base.folders import remove_tree
+from e2e_harness.base.folders import read_file, remove_tree
 from e2e_harness.host import image_files
 from e2e_harness.host.image_files import Facts, entries_of, facts_of
 from e2e_harness.host.sysfs import TREE, Sysfs
@@ -44,7 +44,7 @@ class Image:
         self._leases = [lease]
         self.tree = lease.folder / TREE  # it may lack /sys
         self.sysfs = Sysfs(lease.folder, self._leases)
-        self.facts: Facts = cache.load_value(lease.folder / image_files.FACTS)
+        self.facts = _facts_in(str(lease.folder))
 
     def machine(self) -> "Machine":
         return running.observed_in(str(self.tree)).machine
@@ -76,6 +76,13 @@ class Image:
 
     def _outside_sysfs(self) -> list[Entry]:
         return unpack((self._folder / image_files.ENTRIES).read_bytes())
+
+
+@lru_cache(maxsize=32)
+def _facts_in(image: str) -> Facts:
+    """An image's folder is named by its content, so its facts never change."""
+    facts: Facts = cache.load_value(f"{image}/{image_files.FACTS}")
+    return facts
 
 
 def image_for(spec: "Spec | Machine", base: Path) -> Image:
@@ -110,14 +117,14 @@ def _has_image(name: str, base: Path) -> bool:
 
 
 def _shortcut_key(name: str, base: Path) -> str:
-    local = not name.replace("-", "").isalnum() or os.path.exists(base / name)
+    local = not name.replace("-", "").isalnum() or os.path.exists(f"{base}/{name}")
     return cache.key_of("shortcut", code_version(), name, str(base) if local else "")
 
 
 def _follow_shortcut(name: str, base: Path) -> cache.Lease | None:
     if lease := cache.find(_shortcut_key(name, base)):
         try:
-            digests, target = cache.load_value(lease.folder / "shortcut")
+            digests, target = cache.load_value(f"{lease.folder}/shortcut")
             fresh = all(_digest(path) == digest for path, digest in digests.items())
             if fresh and (found := cache.find(target)):
                 return found
@@ -199,6 +206,6 @@ def _key(machine: "Machine") -> str:
 
 def _digest(path: str) -> str | None:
     try:
-        return cache.key_of(Path(path).read_bytes())
+        return cache.key_of(read_file(path))
     except OSError:
         return None

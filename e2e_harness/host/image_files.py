@@ -36,7 +36,7 @@ class Facts(NamedTuple):
     env: dict[str, str]
     stand_ins: tuple[str, ...]
     hidden_tools: tuple[str, ...]
-    ioctl_letters: str
+    has_driver: bool  # whether a GPU's driver is loaded, or could be
     grafts: list[Entry]
 
 
@@ -114,9 +114,7 @@ def facts_of(machine: "Machine", grafts: list[Entry]) -> Facts:
 
     user = machine.user
     foreign = () if repository.manager(machine) == "apt" else APT_HELPERS
-    # A command keeps the traps that it started with, and may load a driver itself.
     fitted = {gpu.vendor for gpu in machine.gpus if not machine.wsl}
-    driven = [v for name, v in vendors().items() if name in fitted or machine.drivers[name].loaded]
     return Facts(
         user=user.name,
         uid=user.uid,
@@ -127,6 +125,6 @@ def facts_of(machine: "Machine", grafts: list[Entry]) -> Facts:
         env=dict(software.environment(machine)),
         stand_ins=tuple(stand_in_names(machine)),
         hidden_tools=tuple(sorted({*HIDDEN_TOOLS, *foreign, *machine.tools, *machine.tool_faults})),
-        ioctl_letters="".join(each.ioctl_letters for each in driven),
+        has_driver=any(name in fitted or machine.drivers[name].loaded for name in vendors()),
         grafts=Entries(grafts),
     )

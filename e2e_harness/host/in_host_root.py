@@ -83,7 +83,7 @@ class HostRootHost(SimulatedHost):
         self._take_requests()  # only now, since the canary empties the folder of its socket
         if (described := Path(root + self._facts.home)).is_dir():
             shutil.copytree(described, self.home, symlinks=True, dirs_exist_ok=True)
-        if self._facts.ioctl_letters:
+        if self._facts.has_driver:
             self._notes.append("Driver calls are not answered in host-root mode.")
 
     def _lay(self, entries: Sequence[Entry]) -> None:

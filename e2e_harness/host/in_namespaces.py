@@ -25,7 +25,7 @@ class NamespacesHost(RealPathsHost):
         layout = self._with_sysfs(layout)
         if proc := linked_proc_for(layout.grafts):
             self._image.hold(proc)
-            layout = layout._replace(linked_proc=str(proc.folder / "proc"))
+            layout = layout._replace(linked_proc=f"{proc.folder}/proc")
         libraries = self._library_orders(LIBRARY_SOCKET.encode(), "", STATE)
         self._sandbox = Supervised(
             layout, watched=watched, libraries=libraries, meanwhile=self._while_booting

@@ -27,8 +27,7 @@ class Originals:
         """Note the small files in HOME and the current directory that we have not seen yet."""
         left = _MOST_FILES
         for top in (host.home, host.cwd):
-            real = host.path(top)
-            if not host.may_write(real):
+            if host.is_still_empty(top) or not host.may_write(real := host.path(top)):
                 continue
             for folder, _, names in os.walk(real):
                 for name in names[:left]:

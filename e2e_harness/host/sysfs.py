@@ -55,7 +55,7 @@ class Sysfs:
         self._image = image
         self._leases = leases
         self._exposed: list[cache.Lease] = []
-        self._plan: _Plan = cache.load_value(image / _PLAN)
+        self._plan: _Plan = cache.load_value(f"{image}/{_PLAN}")
 
     def entries(self) -> list[Entry]:
         if not self._plan.base.paths:

@@ -4,6 +4,7 @@ import _pickle as pickle
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
+from e2e_harness.base.folders import read_file
 from e2e_harness.machine.vendor import mask_variables
 
 if TYPE_CHECKING:
@@ -58,8 +59,7 @@ class KernelIdentity(NamedTuple):
 
 
 def identity_in(root: str = "") -> KernelIdentity:
-    with open(root + IDENTITY, "rb") as file:
-        identity: KernelIdentity = pickle.load(file)
+    identity: KernelIdentity = pickle.loads(read_file(root + IDENTITY))
     return identity
 
 

@@ -93,6 +93,11 @@ def mask_variables() -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for v in vendors().values() for name in v.mask_variables))
 
 
+def ioctl_letters() -> str:
+    """Every vendor's, since a GPU may be added while a command runs, whose traps are then fixed."""
+    return "".join(vendor.ioctl_letters for vendor in vendors().values())
+
+
 def driver_libraries() -> list[str]:
     """Globs for the names of the host's libraries that must never load in a simulation."""
     return [glob for vendor in vendors().values() for glob in vendor.driver_libraries]

@@ -24,7 +24,7 @@ def start_time(pid: int) -> int | None:
                 return int(process.create_time() * 100)
         return None
     try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
+        with open(f"/proc/{pid}/stat", "rb", 0) as file:
             fields = file.read().rpartition(b")")[2].split()
     except OSError:
         return None

@@ -35,7 +35,7 @@ class Status(StrEnum):
         return self not in (Status.SKIPPED, Status.NOT_RUN)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Step:
     """One step: `text` starts with its keyword, and `status` is behave's word for it."""
 
@@ -44,7 +44,7 @@ class Step:
     seconds: float = 0.0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Heading:
     """Says which run of which scenario is meant. A case and its result share these fields."""
 
@@ -71,7 +71,7 @@ class Heading:
         return f"{self.feature}:{self.line}" if self.line else self.feature
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Result(Heading):
     """The verdict on one (id, row, device). Change one with `dataclasses.replace`."""
 
@@ -129,7 +129,7 @@ def last_calls(calls: Sequence[object]) -> tuple[str, ...]:
     return tuple(map(str, calls))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RunPlatform:
     """Where a run took place. Runs with the same hardware, OS and lane share a report column."""
 

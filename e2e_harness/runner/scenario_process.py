@@ -4,6 +4,7 @@ It hands its result over in a file. A pipe could fill, be closed by a step, or b
 a daemon, and a file that is missing says plainly that the scenario never finished.
 """
 
+import _signal  # type: ignore[import-not-found]
 import atexit
 import faulthandler
 import io
@@ -146,7 +147,7 @@ class _Interruption:
         self.pid = os.getpid()
         self.number = 0
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._handle)
+            _signal.signal(number, self._handle)
 
     def _handle(self, number: int, _: FrameType | None) -> None:
         if os.getpid() != self.pid:

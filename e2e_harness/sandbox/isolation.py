@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from e2e_harness.base.errors import HarnessError, NotLinux, Unsupported, unknown
 from e2e_harness.inputs.settings import FILE_NAME, Settings
 from e2e_harness.machine import running
-from e2e_harness.machine.vendor import vendors
+from e2e_harness.machine.vendor import ioctl_letters
 
 if TYPE_CHECKING:
     from e2e_harness.sandbox.root.layout import Layout
@@ -129,7 +129,7 @@ def trial_boot(*, answer_drivers: bool = False) -> list[str]:
     """Boot an empty machine in namespaces, and return the supervisor's notes."""
     from e2e_harness.sandbox.supervisor.client import Supervised
 
-    letters = "".join(each.ioctl_letters for each in vendors().values() if answer_drivers)
+    letters = ioctl_letters() if answer_drivers else ""
     with _empty_machine() as layout:
         sandbox = Supervised(layout._replace(ioctl_letters=letters))
         sandbox.close()

@@ -41,3 +41,8 @@ class Orders(NamedTuple):
     attached: bool
     watched: Watched | None  # None: the machine is real
     libraries: LibraryOrders | None
+
+    @property
+    def isolated(self) -> bool:
+        """Whether the supervisor needs namespaces."""
+        return bool(self.layout and not self.layout.trapped_in)

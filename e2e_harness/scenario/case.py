@@ -1,15 +1,16 @@
 """One planned run of a scenario: what a scheduler needs to know, and nothing of behave's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from e2e_harness.report.results import Heading, Result, Status
 from e2e_harness.selection.expectations import Expectation
 
 DEFAULT_TIMEOUT = 300.0
+_SHARED = (*(each.name for each in fields(Heading)), "machine", "rerun")  # with a Result
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Case(Heading):
     """A planned run, which ends as one Result with the same `key`. Steps see `context.case`."""
 
@@ -27,5 +28,5 @@ class Case(Heading):
         return next((each for each in self.expectations if each.covers(machine)), None)
 
     def result(self, status: Status, reason: str = "", **more: Any) -> Result:
-        known = {name: getattr(self, name) for name in (*Heading.__slots__, "machine", "rerun")}
+        known = {name: getattr(self, name) for name in _SHARED}
         return Result(status=status, reason=reason, **known | more)

@@ -1,6 +1,5 @@
 """Hosts and habits that differ from this one, each built in a mount namespace of its own."""
 
-import io
 import os
 import subprocess
 import sys
@@ -109,7 +108,7 @@ def test_an_idle_automount_is_left_alone_and_a_mounted_one_is_shown(monkeypatch,
     for folder in ("host/my efi", "host/boot", "host/home", "mirror"):
         (tmp_path / folder).mkdir(parents=True)
     bound = []
-    monkeypatch.setattr(mirror, "open", lambda *_: io.BytesIO(table), raising=False)
+    monkeypatch.setattr(mirror, "read_file", lambda _: table)
     monkeypatch.setattr(mirror, "_idle_automounts", mirror._idle_automounts.__wrapped__)
     monkeypatch.setattr(mirror.linux, "bind", lambda source, _: bound.append(source))
     mirror.mirror(f"{tmp_path}/host", f"{tmp_path}/mirror")

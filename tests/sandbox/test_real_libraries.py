@@ -118,6 +118,19 @@ def test_hip_names_each_board_of_a_mixed_machine():
         assert ask(host, "hip()") == ["AMD Instinct MI100", "AMD Instinct MI210"]
 
 
+def test_hip_finds_a_board_whose_vendor_is_added_part_way(until):
+    added = {"gpus": ["mi210"], "rocm": "6.4.1", "driver": {"amd": "dkms"}}
+    with simulate("no-gpu") as host:
+        host.change(added)
+        assert ask(host, "hip()") == ["AMD Instinct MI210"]
+    with simulate("h100-x8") as host:
+        running = host.start([sys.executable, "-S", "-c", ASKER], terminal=True)
+        host.change(added)
+        running.type("hip()\n")
+        until(lambda: "]" in running.stdout)
+        assert "AMD Instinct MI210" in running.stdout
+
+
 def test_libdrm_follows_faults_and_changes(sh):
     opens = f"[ -r {SECOND[1]} ] && echo yes || echo no"
     with simulate({**MIXED, "faults": {SECOND[1]: "denied", FIRST[0]: "missing"}}) as host:

@@ -1,13 +1,12 @@
 """Choose the entries to lay one by one: the *grafts* at boot, and the difference after a change."""
 
 import os
-import posixpath
 import stat
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from e2e_harness.base.paths import is_within, parents
-from e2e_harness.machine.render.entries import Entry, Kind
+from e2e_harness.base.paths import parents
+from e2e_harness.machine.render.entries import ABSENT, Entry, Kind
 from e2e_harness.sandbox.root.layout import SHARED_MEMORY, needs_a_mount
 
 
@@ -44,20 +43,20 @@ def on_this_host(grafts: Sequence[Entry], home: str) -> list[Entry]:
 
     `home` counts as present on any host, since the sandbox makes it.
     """
-    named = {entry.path for entry in grafts if entry.kind is not Kind.ABSENT}
+    present = [entry for entry in grafts if entry.kind is not ABSENT]
+    absent = [entry.path for entry in grafts if entry.kind is ABSENT]
     patterns: dict[str, list[str]] = {}
-    for entry in grafts:
-        if entry.kind is Kind.ABSENT:
-            folder, name = entry.path.rpartition("/")[::2]
-            patterns.setdefault(folder or "/", []).append(name)
+    for path in absent:
+        folder, _, name = path.rpartition("/")
+        patterns.setdefault(folder, []).append(name)
     hidden = [
-        posixpath.join(folder, name)
+        f"{folder}/{name}"
         for folder, globs in patterns.items()
-        for name in _matching(folder, globs)
+        for name in _matching(folder or "/", globs)
     ]
-    hidden += [e.path for e in grafts if e.kind is Kind.ABSENT and is_within(home, e.path)]
-    absent = [Entry(path, Kind.ABSENT) for path in hidden if path not in named]
-    return absent + [entry for entry in grafts if entry.kind is not Kind.ABSENT]
+    hidden += [path for path in (home, *parents(home)) if path in absent]
+    named = {entry.path for entry in present}
+    return [Entry(path, ABSENT) for path in hidden if path not in named] + present
 
 
 def difference(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
@@ -70,7 +69,7 @@ def difference(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
     needed = {parent for path in after for parent in parents(path)}
     gone = before.keys() - after.keys() - needed
     renewed = {e.path for e in new if e.exclusive} - {e.path for e in old if e.exclusive}
-    removed = [Entry(path, Kind.ABSENT) for path in sorted(gone) if not _is_below(path, gone)]
+    removed = [Entry(path, ABSENT) for path in sorted(gone) if not _is_below(path, gone)]
     return removed + [
         entry._replace(exclusive=path in renewed)
         for path, entry in after.items()

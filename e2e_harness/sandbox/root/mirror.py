@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable
 from functools import cache
 
 from e2e_harness.base import linux
+from e2e_harness.base.folders import read_file
 from e2e_harness.machine.render.entries import FILE, Entry, write_entry
 from e2e_harness.sandbox.root.layout import SHARED_MEMORY
 
@@ -53,8 +54,7 @@ def copy_with_nodes(source: str, target: str, nodes: Container[str]) -> None:
             copy_with_nodes(child.path, path, nodes)
             os.chmod(path, child.stat().st_mode)
         else:
-            with open(child.path, "rb", 0) as file:
-                write_entry(Entry(path, FILE, child.stat().st_mode, file.readall()), path)
+            write_entry(Entry(path, FILE, child.stat().st_mode, read_file(child.path)), path)
 
 
 def mount_point_type(path: str, mode: int) -> int:
@@ -82,9 +82,10 @@ def _idle_automounts() -> set[str]:
 
     An indirect map, as /home often is on a cluster, is none: its mounts lie below it.
     """
-    with open("/proc/self/mounts", "rb") as table:
-        rows = (line.split(b" ") for line in table)
-        tops = {place: (kind, options) for _, place, kind, options, *_ in rows}
+    if b" autofs " not in (table := read_file("/proc/self/mounts")):
+        return set()
+    rows = (line.split(b" ") for line in table.split(b"\n")[:-1])
+    tops = {place: (kind, options) for _, place, kind, options, *_ in rows}
     places = (
         place
         for place, (kind, options) in tops.items()

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from e2e_harness.base import linux
-from e2e_harness.machine.render.entries import Entry, Kind
+from e2e_harness.machine.render.entries import ABSENT, DEVICE, Entry
 from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox.root import procfs
 from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
@@ -42,19 +42,19 @@ _BIG_FOLDERS = (
     "/usr/lib/aarch64-linux-gnu",
     "/usr/lib64",
 )
+_CONSOLE = "/dev/console"
 _SIOCSIFFLAGS = 0x8914
 _IFF_UP_AND_RUNNING = 0x41
 
 
 def fork_init(*, as_sibling: bool = False) -> int:
-    """Fork. Where that is safe, the new process is at once process 1 of new namespaces.
+    """Fork process 1 of new namespaces, or return -1 if that is refused or unsafe.
 
-    Only then does `as_sibling` count, which makes it our parent's child.
+    `as_sibling` makes it our parent's child.
     """
     alone = len(os.listdir("/proc/self/task")) == 1
     flags = _NAMESPACES | (linux.CLONE_PARENT if as_sibling else 0)
-    pid = linux.fork_into(flags) if alone else -1
-    return pid if pid >= 0 else os.fork()
+    return linux.fork_into(flags) if alone else -1
 
 
 def become_init(layout: Layout, uid: int, gid: int) -> None:
@@ -98,7 +98,7 @@ def _switch_root(layout: Layout) -> str:
     root = "/sys"  # any folder will do that the mirror does not need
     linux.mount_tmpfs(root)
     # Such as /.dockerenv. To unmount it later would be to wait for every core.
-    absent = [entry.path[1:] for entry in layout.grafts if entry.kind is Kind.ABSENT]
+    absent = [entry.path[1:] for entry in layout.grafts if entry.kind is ABSENT]
     mirror("/", root, leave_out=(*_NEVER_MIRRORED, *absent))
     for name in _NEVER_MIRRORED:
         os.mkdir(f"{root}/{name}")
@@ -116,23 +116,32 @@ def _switch_root(layout: Layout) -> str:
 
 def _overlay_big_folders(tree: str, grafts: list[Entry]) -> list[Entry]:
     """Returns the grafts that are still to be laid."""
+    left, others = _split(grafts, *_BIG_FOLDERS)
+    _add_mount_points(others)
     for folder in _BIG_FOLDERS:
-        start = f"{folder}/"
-        if inside := [entry for entry in grafts if entry.path.startswith(start)]:
-            grafts = [entry for entry in grafts if not entry.path.startswith(start)]
-            _add_mount_points(folder, grafts)
-            grafts += _overlay(folder, tree, inside)
-    return grafts
+        inside, left = _split(left, folder)
+        left += _overlay(folder, tree, inside) if inside else []
+    return others + left
 
 
-def _add_mount_points(folder: str, others: Sequence[Entry]) -> None:
-    """Give the overlay of `folder` each new folder that a link leads into, as /lib/modules does.
+def _split(entries: Sequence[Entry], *folders: str) -> tuple[list[Entry], list[Entry]]:
+    """The entries that lie in any of the folders, and the rest."""
+    starts = tuple(f"{folder}/" for folder in folders)
+    inside: list[Entry] = []
+    rest: list[Entry] = []
+    for entry in entries:
+        (inside if entry.path.startswith(starts) else rest).append(entry)
+    return inside, rest
+
+
+def _add_mount_points(entries: Sequence[Entry]) -> None:
+    """Give a big folder's overlay each new folder that a link leads into, as /lib/modules does.
 
     Adding the name afterwards would take a mount for each of its neighbours.
     """
-    for path in (entry.path for entry in others if entry.exclusive and entry.path.count("/") > 1):
+    for path in (entry.path for entry in entries if entry.exclusive and entry.path.count("/") > 1):
         parent, _, name = path.rpartition("/")
-        if os.path.islink(parent) and linux.real_path(parent) == folder:
+        if os.path.islink(parent) and (folder := linux.real_path(parent)) in _BIG_FOLDERS:
             os.makedirs(f"{STORE}{folder}/{name}", exist_ok=True)
 
 
@@ -145,7 +154,7 @@ def _overlay(folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
     whiteouts = STORE + folder
     os.makedirs(whiteouts, exist_ok=True)
     try:
-        for whiteout in (STORE + entry.path for entry in entries if entry.kind is Kind.ABSENT):
+        for whiteout in (STORE + entry.path for entry in entries if entry.kind is ABSENT):
             if (parent := os.path.dirname(whiteout)) != whiteouts:
                 os.makedirs(parent, exist_ok=True)
             if not os.access(whiteout, os.F_OK):
@@ -154,7 +163,7 @@ def _overlay(folder: str, tree: str, entries: Sequence[Entry]) -> list[Entry]:
         linux.mount_overlay(folder, [layer for layer in layers if os.path.isdir(layer)])
     except OSError:
         return list(entries)
-    return [e for e in entries if e.exclusive or e.read_fault or e.kind is Kind.DEVICE]
+    return [e for e in entries if e.exclusive or e.read_fault or e.kind is DEVICE]
 
 
 def _lay_own_places(view: View, layout: Layout) -> None:
@@ -176,11 +185,10 @@ def _lay_dev(host: str, layout: Layout) -> None:
     """/dev is copied into memory, since the cache's file system may refuse its mount points."""
     standard = (f"/dev/{name}" for name in HOST_DEVICES)
     from_host = {path: path for path in standard if os.path.exists(host + path)}
-    if layout.console:
-        from_host["/dev/console"] = layout.console
-    nodes = {entry.path for entry in layout.grafts if entry.kind is Kind.DEVICE}
+    from_host |= {_CONSOLE: layout.console} if layout.console else {}
+    nodes = {_CONSOLE, *from_host, *(e.path for e in layout.grafts if e.kind is DEVICE)}
     linux.mount_tmpfs("/dev")
-    copy_with_nodes(f"{host}{layout.tree}/dev", "/dev", nodes.union(from_host))
+    copy_with_nodes(f"{host}{layout.tree}/dev", "/dev", nodes)
     linux.set_read_only("/dev")
     for path, source in from_host.items():
         linux.bind(host + source, path)

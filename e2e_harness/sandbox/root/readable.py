@@ -108,7 +108,7 @@ def filtered_path(folders: Iterable[str], hidden: Collection[str]) -> FilteredPa
             _known[folder, identity, names] = key
         if key := _known[folder, identity, names]:
             result.leases.append(cache.find_or_build(key, partial(_link_the_rest, folder, names)))
-            folder = str(result.leases[-1].folder / "bin")
+            folder = f"{result.leases[-1].folder}/bin"
         result.folders.append(folder)
     return result
 

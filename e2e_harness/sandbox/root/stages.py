@@ -6,7 +6,6 @@ which then lays what lies in that folder. The first stage lays all that lies in 
 
 import os
 from collections.abc import Iterable
-from functools import cache
 from typing import NamedTuple, Protocol
 
 from e2e_harness.base import linux
@@ -40,10 +39,14 @@ def stages_of(layout: Layout) -> list[Stage]:
     """Call this while the host's links can be followed. /dev and our own folder are left out."""
     overlays = {linux.real_path(overlay.path): overlay for overlay in layout.overlays}
     stages = {top: Stage(overlays.get(top), [], [], []) for top in ("", *sorted(overlays))}
-    top_of = cache(lambda folder: nearest(overlays, linux.real_path(folder)) if overlays else "")
+    by_folder: dict[str, Stage] = {}
 
     def stage_of(path: str) -> Stage:
-        return stages[top_of(path.rpartition("/")[0] or "/")]
+        if not overlays:
+            return stages[""]
+        if (folder := path.rpartition("/")[0] or "/") not in by_folder:
+            by_folder[folder] = stages[nearest(overlays, linux.real_path(folder))]
+        return by_folder[folder]
 
     for path in layout.writable:
         stage_of(path).writable.append(path)

@@ -49,7 +49,8 @@ class View(MountEditor):
             self.cover(path, self._special_file(entry, path))
         elif entry.kind is Kind.FILE and is_a(path, stat.S_ISREG) and not self._is_ours(path):
             linux.bind(cached + entry.path if cached else self._store(entry), path)
-            linux.set_read_only(path)
+            if not cached:  # the cache is read-only already, like all of the host
+                linux.set_read_only(path)
         else:
             self._make_room(path)
             write_entry(with_content(entry, cached), path)

@@ -40,16 +40,16 @@ class Supervised:
         meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
         """`meanwhile` is work for us to do while the supervisor gets ready."""
-        self._isolated = bool(layout and not layout.trapped_in)
-        self._channel, self._child = start_supervisor(isolated=self._isolated)
+        ids = os.geteuid(), os.getegid()
+        orders = Orders(layout, *ids, unprivileged, attached, watched, libraries)
+        self._isolated = orders.isolated
+        self._channel, self._child = start_supervisor(orders)
         self._asking = _thread.allocate_lock()
         self._asked = 0  # the number of the latest request; the orders are 0
         self._processes: list[SupervisedProcess] = []
-        ids = os.geteuid(), os.getegid()
-        orders = Orders(layout, *ids, unprivileged, attached, watched, libraries)
         try:
             with exit_files(os.getpid()) as our_end, suppress(ConnectionError):  # the reply says so
-                channel.send(self._channel, orders, our_end)
+                channel.send(self._channel, None if self._child else orders, our_end)
             meanwhile()
             self._pid, self.notes = self._reply()[0]
             reap_ended(wait=False)  # a spare has done its work by now

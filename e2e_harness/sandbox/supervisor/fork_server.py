@@ -72,7 +72,7 @@ def serve() -> None:
     with suppress(EOFError):
         while files := channel.receive(requests)[1]:
             with closing(Channel(fileno=files[0])) as harness:
-                fork_supervisor(harness, isolated=True)
+                fork_supervisor(harness, None)
 
 
 def _inherited() -> object:

@@ -4,6 +4,7 @@ In namespaces it is process 1; elsewhere it adopts orphans. It ends when the har
 dies, however that happens.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import fcntl
 import gc
@@ -50,11 +51,15 @@ Reply = tuple[object, Sequence[int]]  # a value, and files to hand over
 _FIRST_FREE = 3  # of the file numbers, after the standard streams
 
 
-def fork_supervisor(harness: Channel, *, isolated: bool, as_sibling: bool = False) -> int:
-    """Start a supervisor that awaits its orders on `harness`, and return its process id."""
-    with interrupts.Held(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        # Safe beside threads: the child takes none of their locks, once it forgets their imports.
-        if pid := namespaces.fork_init(as_sibling=as_sibling) if isolated else os.fork():
+def fork_supervisor(harness: Channel, orders: Orders | None, *, as_sibling: bool = False) -> int:
+    """Start a supervisor, and return its process id.
+
+    Without `orders`, it starts in namespaces and awaits them on `harness`.
+    """
+    isolated = not orders or orders.isolated
+    with interrupts.Held():
+        pid = namespaces.fork_init(as_sibling=as_sibling) if isolated else -1
+        if pid := _plain_fork() if pid < 0 else pid:
             return pid
     try:
         if harness.fileno() < _FIRST_FREE:  # the harness was started with its streams closed
@@ -63,7 +68,7 @@ def fork_supervisor(harness: Channel, *, isolated: bool, as_sibling: bool = Fals
             )
         _leave_the_parent(harness.fileno())
         with suppress(EOFError, ConnectionError):
-            _supervise(harness)
+            _supervise(harness, orders)
     except Exception:
         import traceback
 
@@ -76,11 +81,17 @@ def fork_supervisor(harness: Channel, *, isolated: bool, as_sibling: bool = Fals
             os._exit(0)
 
 
-def _supervise(harness: Channel) -> None:
-    orders, harness_ended = channel.receive(harness)
-    isolated = orders.layout and not orders.layout.trapped_in
+def _plain_fork() -> int:
+    """This is safe beside threads: the child forgets their imports, and takes no other lock."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return os.fork()
+
+
+def _supervise(harness: Channel, inherited: Orders | None) -> None:
+    sent, harness_ended = channel.receive(harness)
+    orders: Orders = inherited or sent
     try:
-        if isolated:
+        if orders.layout and orders.isolated:
             namespaces.become_init(orders.layout, orders.uid, orders.gid)
         else:
             trees.adopt_orphans()  # with no process namespace, we outlive the harness to end them
@@ -89,7 +100,7 @@ def _supervise(harness: Channel) -> None:
             if orders.unprivileged:
                 linux.drop_privileges_on_exec()
         # As the harness knows us, read while /proc is still the host's.
-        pid = int(os.readlink("/proc/self")) if isolated else os.getpid()
+        pid = int(os.readlink("/proc/self")) if orders.isolated else os.getpid()
         supervisor = Supervisor(harness, orders)
     except OSError as error:
         channel.send(harness, (0, NamespacesRefused(f"{error.filename}: {error.strerror}")))
@@ -116,10 +127,10 @@ def _leave_the_parent(keep: int) -> None:
     _forget_unfinished_imports()
     _socket.setdefaulttimeout(None)
     signal.set_wakeup_fd(-1)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    _signal.signal(signal.SIGCHLD, _signal.SIG_DFL)
     for number in RESET_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        _signal.signal(number, _signal.SIG_IGN)
+    _signal.pthread_sigmask(signal.SIG_SETMASK, ())
     linux.close_files(_FIRST_FREE, keep)
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
@@ -177,7 +188,7 @@ class Supervisor:
 
     def serve(self, harness_ended: list[int]) -> None:
         woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        _signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         self._watch(woken, lambda: self._reap(woken))
         self._watch(self._harness.fileno(), self._answer_harness)

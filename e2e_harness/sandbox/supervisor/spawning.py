@@ -80,7 +80,7 @@ def _posix_spawn(path: str, argv: list[str], launch: Launch, streams: Sequence[i
     attributes, actions, signals, pid = _Opaque(), _Opaque(), _Opaque(), ctypes.c_int()
     _libc.posix_spawnattr_init(attributes)
     _libc.posix_spawnattr_setsigmask(attributes, signals)  # still empty, so none is blocked
-    for each in RESET_SIGNALS:
+    for each in (*RESET_SIGNALS, signal.SIGCHLD):  # or libc would first ask, by a trapped call
         _libc.sigaddset(signals, each)
     _libc.posix_spawnattr_setsigdefault(attributes, signals)
     flags = _SET_SIGNAL_DEFAULTS | _SET_SIGNAL_MASK | (0 if launch.attached else _SET_SESSION)

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from e2e_harness.base import interrupts
 from e2e_harness.processes.trees import reap
-from e2e_harness.sandbox import launch, orders  # noqa: F401 (once, before a spare is forked)
+from e2e_harness.sandbox import launch  # noqa: F401 (once, before a spare is forked)
+from e2e_harness.sandbox.orders import Orders
 from e2e_harness.sandbox.root import grafts, procfs  # noqa: F401
 from e2e_harness.sandbox.supervisor import channel
 from e2e_harness.sandbox.supervisor.channel import Channel
 
 
 class StartedSupervisor(NamedTuple):
-    channel: Channel  # on which it awaits its orders
-    child: int | None  # the process that is ours to reap
+    channel: Channel
+    child: int | None  # set if it is our own fork, which has its orders and is ours to reap
 
 
 _PID_BYTES = 16
@@ -24,19 +25,19 @@ _ending: list[int] = []
 os.register_at_fork(after_in_child=_ending.clear)
 
 
-def start_supervisor(*, isolated: bool) -> StartedSupervisor:
+def start_supervisor(orders: Orders) -> StartedSupervisor:
     reap_ended(wait=False)
-    if isolated and _spare:
+    if orders.isolated and _spare:
         return StartedSupervisor(_spare.pop(), None)
     from e2e_harness.sandbox.supervisor import fork_server
 
     ours, theirs = channel.pair()
     with closing(theirs):
-        if isolated and fork_server.hand_over(theirs):
+        if orders.isolated and fork_server.hand_over(theirs):
             return StartedSupervisor(ours, None)
         from e2e_harness.sandbox.supervisor.server import fork_supervisor
 
-        return StartedSupervisor(ours, fork_supervisor(theirs, isolated=isolated))
+        return StartedSupervisor(ours, fork_supervisor(theirs, orders))
 
 
 def start_spare() -> None:
@@ -60,7 +61,7 @@ def start_spare() -> None:
             ours.close()
             from e2e_harness.sandbox.supervisor.server import fork_supervisor
 
-            supervisor = fork_supervisor(theirs, isolated=True, as_sibling=True)
+            supervisor = fork_supervisor(theirs, None, as_sibling=True)
             theirs.close()
             os.write(tell, b"%d" % supervisor)
             with suppress(ChildProcessError):  # it is the spare's only where the kernel refused

@@ -1,9 +1,9 @@
 """What a trap is, and the one filter that passes each trapped call to the traps that want it."""
 
+import _signal  # type: ignore[import-not-found]
 import _thread
 import errno
 import fcntl
-import signal
 from _queue import SimpleQueue
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -199,4 +199,4 @@ class _FilteredThread:
 
 def _ignore_ended_children() -> None:
     """Leave SIGCHLD to the main thread. It would interrupt this thread's calls."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])

@@ -63,7 +63,7 @@ class SimulatedDriver(Protocol):
 
 
 class DriverCalls(Trap):
-    """`letters` joins the `ioctl_letters` of each vendor whose driver is loaded, or could be."""
+    """`letters` are the types of the ioctls to trap."""
 
     def __init__(self, letters: str, root: str = "") -> None:
         self.logs_answers = False
@@ -117,4 +117,4 @@ class DriverCalls(Trap):
         if (key := (request.device, text, answered)) not in self._logged:
             self._logged.add(key)
             event = Event(DRIVER_CALL, request.device, (text,), answered, {})
-            log_event(Path(self._root + STATE), event)
+            log_event(self._root + STATE, event)

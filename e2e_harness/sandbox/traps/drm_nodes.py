@@ -67,12 +67,12 @@ class DrmNodes(Trap):
             with self._view.changing():
                 self._number_nodes()
         except OSError as error:
-            log_event(Path(STATE), Event(NO_NUMBERS, _NODES, (str(error.strerror),), False, {}))
+            log_event(STATE, Event(NO_NUMBERS, _NODES, (str(error.strerror),), False, {}))
 
     def take_stock(self) -> None:
         if not self._needed and os.lstat(_TRIPWIRE).st_atime:
             os.utime(_TRIPWIRE, (0, 0), follow_symlinks=False)
-            log_event(Path(STATE), Event(MISLED, "libdrm", _UNNUMBERED, False, {}))
+            log_event(STATE, Event(MISLED, "libdrm", _UNNUMBERED, False, {}))
 
     def answer(self, call: Trapped) -> bool:
         """The kernel always does the mapping. We only prepare for it."""

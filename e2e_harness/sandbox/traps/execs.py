@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 
 from e2e_harness.base import linux
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import LOST_ROOT, TOOL_CALL, Event, log_event
+from e2e_harness.base.folders import read_file
 from e2e_harness.machine.running import BIN, LOGGED_VARIABLES, SCRIPT_START, STATE
 from e2e_harness.sandbox.orders import Watched
 from e2e_harness.sandbox.traps.dispatcher import Trap
@@ -23,7 +23,7 @@ class Execs(Trap):
         self._real_path = real_path
         self._watched = watched
         self._own = tuple(f"{folder}/" for folder in watched.own_folders)
-        self._state = Path(watched.root + STATE)
+        self._state = watched.root + STATE
 
     def wants(self) -> Iterable[Wanted]:
         # Syscalls mode redirects an execve to an execveat from file 0, which is no second call.
@@ -70,7 +70,7 @@ class Execs(Trap):
 
     def _is_handed_over(self, call: Trapped, name: str) -> bool:
         """Whether the caller is a launcher or a stand-in of ours that is starting the real tool."""
-        caller = os.fsdecode(Path(f"/proc/{call.thread}/cmdline").read_bytes()).split("\0")
+        caller = os.fsdecode(read_file(f"/proc/{call.thread}/cmdline")).split("\0")
         script = "".join(caller[1:2])
         is_ours = script.endswith(f"{BIN}/{name}") or os.path.dirname(script).endswith("/programs")
         if is_ours and script.startswith(self._own):

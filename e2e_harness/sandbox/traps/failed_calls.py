@@ -6,7 +6,6 @@ so the library makes one system call that nothing else makes: this ioctl, with i
 
 import errno
 from collections.abc import Iterable
-from pathlib import Path
 
 from e2e_harness.base.errors import Unsupported
 from e2e_harness.base.events import MISLED, Event, log_event
@@ -21,7 +20,7 @@ _REMEDY = "Check the program's pointers. Leave it a free file descriptor, and /r
 
 class FailedLibraryCalls(Trap):
     def __init__(self, root: str) -> None:
-        self._state = Path(root + STATE)
+        self._state = root + STATE
         self._logged: set[str] = set()
 
     def wants(self) -> Iterable[Wanted]:

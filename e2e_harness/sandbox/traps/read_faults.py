@@ -41,7 +41,7 @@ class ReadFaults(Trap):
     """`root` comes before the machine's paths in the supervisor."""
 
     def __init__(self, root: str = "") -> None:
-        self._state = Path(root + STATE)
+        self._state = root + STATE
         self._files: dict[int, str] = {}
         self._trapped: dict[tuple[int, int], int] = {}  # device and inode: the fault
         self._unlogged: dict[str, int] = {}  # faulty paths that no program has read yet
