@@ -6,11 +6,11 @@ A library or a tool comes with its package, so `packages: {openmpi-bin: null}` t
 
 from collections.abc import Iterator
 from dataclasses import replace
-from posixpath import basename
+from posixpath import basename, dirname
 
 from e2e_harness.machine import repository
 from e2e_harness.machine.faults import DOWNLOADERS, ToolFaultKind
-from e2e_harness.machine.model import BuildState, File, Machine
+from e2e_harness.machine.model import BuildState, DriverState, File, Machine
 from e2e_harness.machine.stack import Package, stacks
 
 WSL_LIB = "/usr/lib/wsl/lib"
@@ -97,7 +97,17 @@ def libraries(machine: Machine) -> dict[str, str]:
 def optional_libraries(machine: Machine) -> list[str]:
     """The libraries that only a full install has. Drift does not report them as missing."""
     paths = [path for package in packages(machine).values() for path in package.optional_libraries]
+    for stack in stacks(machine).values():
+        if stack.driver.state is not DriverState.ABSENT:
+            paths += [f"{library_folder(machine)}/{name}" for name in stack.mesa_drivers()]
     return paths + _wsl_libraries(machine, optional=True)
+
+
+def library_files(machine: Machine) -> dict[str, str]:
+    """For each library whose soname is only a link, the path of its file. ldconfig lists none."""
+    names = {k: v for stack in stacks(machine).values() for k, v in stack.library_files().items()}
+    paths = libraries(machine)
+    return {name: f"{dirname(paths[name])}/{names[name]}" for name in names if name in paths}
 
 
 def gpu_libraries(machine: Machine) -> dict[str, tuple[str, ...]]:

@@ -69,6 +69,14 @@ class Stack:
     def packages(self) -> Iterable[Package]:
         return ()
 
+    def mesa_drivers(self) -> Iterable[str]:
+        """The names of the distribution's Vulkan drivers that can use its GPUs."""
+        return ()
+
+    def library_files(self) -> dict[str, str]:
+        """For each soname that is only a link, the name of the file beside it."""
+        return {}
+
     def editions(self) -> Iterable[dict[str, str]]:
         """Values for its `packages.toml`, which is read once with each. The last has priority."""
         return [{"driver": self.driver.version}]

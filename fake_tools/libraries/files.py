@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,7 @@ from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.entry_tree import DESCRIBED, relative_target
 from e2e_harness.machine.running import LIBRARY_PATH, LIBRARY_SOCKET
-from e2e_harness.machine.software import library_name
+from e2e_harness.machine.software import library_files, library_name
 from e2e_harness.machine.stack import stacks
 from e2e_harness.machine.vendor import driver_libraries, vendors
 from e2e_harness.sandbox.root.layout import is_host_gpu_software
@@ -40,12 +40,12 @@ def library_entries(seen: Observed, rendered: Sequence[Entry]) -> Iterator[Entry
     """What to lay over the rendered machine, whose own `files` and faults are left as they are."""
     described = {entry.path for entry in rendered if entry.source in DESCRIBED}
     not_folders = {e.path for e in rendered if e.path in described and e.kind is not Kind.DIR}
-    for entry in _entries(seen):
+    for entry in _entries(seen, described):
         if entry.path not in described and not_folders.isdisjoint(parents(entry.path)):
             yield entry
 
 
-def _entries(seen: Observed) -> Iterator[Entry]:
+def _entries(seen: Observed, described: Container[str]) -> Iterator[Entry]:
     hosts = _hosts_libraries()
     hidden = _hidden_libraries()
     kept = [row for row in hosts if row not in hidden]
@@ -53,6 +53,8 @@ def _entries(seen: Observed) -> Iterator[Entry]:
     if PROCESSOR not in FLAGS:
         return
     on_host = {row.name: row.path for row in kept if row.flags == FLAGS[PROCESSOR]}
+    # If the description has a file of its own in that place, the library stays at its soname.
+    files = {name: at for name, at in library_files(seen.machine).items() if at not in described}
     by_name: dict[str, str] = {}
     for library in installed_libraries(seen):
         check_faults(seen.machine, library)
@@ -60,7 +62,7 @@ def _entries(seen: Observed) -> Iterator[Entry]:
         is_real = bool(setting and setting.mode == "real")
         file, *links = library.paths
         if library.soname in seen.libraries:
-            yield _hosts_own(library) if is_real else _written(library)
+            yield from [_hosts_own(library)] if is_real else _written(library, files)
         yield from (_link(path, file) for path in links if os.path.basename(path) in seen.libraries)
         for path in library.paths:
             name = os.path.basename(path)
@@ -104,9 +106,11 @@ def _text(path: str, line: str) -> Entry:
     return Entry(path, Kind.FILE, 0o444, f"{line}\n".encode(), _SOURCE)
 
 
-def _written(library: InstalledLibrary) -> Entry:
-    content = library.file(PROCESSOR, LIBRARY_SOCKET.encode())
-    return Entry(library.paths[0], Kind.FILE, 0o555, content, _SOURCE)
+def _written(library: InstalledLibrary, files: Mapping[str, str]) -> Iterator[Entry]:
+    path = files.get(library.soname, library.paths[0])
+    yield Entry(path, Kind.FILE, 0o555, library.file(PROCESSOR, LIBRARY_SOCKET.encode()), _SOURCE)
+    if path != library.paths[0]:
+        yield _link(library.paths[0], path)
 
 
 def _hosts_own(library: InstalledLibrary) -> Entry:

@@ -240,6 +240,9 @@ def test_a_call_that_cannot_reach_the_simulation_is_a_gap(cutting_off):
         (AMD, "clinfo", "libamdocl64.so"),
         ("arc-b580", "clinfo", "libigdrcl.so"),
         (NVIDIA, "vulkaninfo", "libGLX_nvidia.so.0"),
+        ("jetson-orin", "vulkaninfo", "libGLX_nvidia.so.0"),
+        ("arc-b580", "vulkaninfo", "libvulkan_intel.so"),
+        ({"gpus": ["mi210", "r9700"]}, "vulkaninfo", "libvulkan_radeon.so"),
     ],
 )
 def test_opencl_and_vulkan_end_in_a_gap(machine, program, driver, need_program, monkeypatch):
@@ -247,6 +250,53 @@ def test_opencl_and_vulkan_end_in_a_gap(machine, program, driver, need_program, 
         monkeypatch.setenv(name, "/nowhere")  # as a host's own choice of driver would
     with pytest.raises(NotSimulated, match=driver), simulate(machine) as host:
         host.run([need_program(program)])
+
+
+@pytest.mark.parametrize("machine", ["no-gpu", "driver-absent", "mi300x-x1", AMD])
+def test_vulkan_is_no_gap_where_no_driver_would_find_a_gpu(machine, need_program):
+    only_the_machines = ["env", "XDG_DATA_DIRS=/nowhere"]  # and not the host's Mesa
+    with simulate(machine) as host:
+        done = host.run([*only_the_machines, need_program("vulkaninfo")])
+    assert "ERROR_INCOMPATIBLE_DRIVER" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("machine", "cuda", "nvml"),
+    [
+        (NVIDIA, "570.172.08", "570.172.08"),
+        (NVIDIA | {"faults": {"nvidia-smi": "version-mismatch"}}, "570.182", "570.182"),
+        ("jetson-orin", "1.1", "1"),
+        (NVIDIA | {"wsl": {}}, "1", "1"),
+    ],
+)
+def test_the_drivers_files_have_its_version_in_their_names(machine, cuda, nvml):
+    with simulate(machine) as host:
+        rows = host.run("ldconfig -p").stdout.splitlines()
+        paths = [row.split()[-1] for row in rows if row.endswith(("libcuda.so.1", "-ml.so.1"))]
+        found = host.run(["readlink", "-e", *sorted(paths)]).stdout.split()
+        assert list(map(os.path.basename, found)) == [
+            f"libcuda.so.{cuda}",
+            f"libnvidia-ml.so.{nvml}",
+        ]
+        assert loaded(host, *found) == found
+        assert f"\tlibcuda.so.1 -> libcuda.so.{cuda}\n" in host.run("ldconfig -vN").stdout
+
+
+def test_the_drivers_files_follow_an_upgrade():
+    with simulate(NVIDIA | {"user": "root"}) as host:
+        host.run("apt-get install -y nvidia-driver-580")
+        found = host.run("find /usr/lib -maxdepth 2 -name 'libcuda.so.*.*' -printf %f").stdout
+        assert found == "libcuda.so.580.95.05"
+        assert host.run("nvidia-smi").stdout.endswith("NVML library version: 580.95\n")
+
+
+def test_a_description_can_replace_or_remove_the_drivers_file():
+    file = "/usr/lib/x86_64-linux-gnu/libnvidia-ml.so.570.172.08"
+    with simulate(NVIDIA | {"files": {file: ""}}) as host:
+        assert host.run([*PYTHON, COUNT]).stdout == "0 2\n"
+    with simulate(NVIDIA | {"files": {file: None}}) as host:
+        assert loaded(host, "libnvidia-ml.so.1") == []
+        assert "libnvidia-ml.so" in host.run("nvidia-smi").stdout
 
 
 @pytest.mark.parametrize("isolation", ["namespaces", "syscalls", "host-root"])

@@ -1,5 +1,6 @@
 """The host's own libdrm, libudev and HIP judge the device nodes and /sys."""
 
+import glob
 import json
 import os
 import resource
@@ -232,6 +233,21 @@ def test_a_rocm_smi_of_the_hosts_that_knows_no_partitions_is_a_gap(need_program)
 @pytest.mark.parametrize("machine", ["w7900", "arc-b580"])
 def test_mesa_is_a_gap_and_no_quiet_software_renderer(machine):
     with pytest.raises(NotSimulated, match=r"allow_gaps: \[graphics\]"), simulate(machine) as host:
+        ask(host, "egl()")
+
+
+def test_egl_beside_hip_is_a_gap_only_once_it_is_asked_for_a_gpu():
+    load = "bool(CDLL('libEGL.so.1').eglGetProcAddress(b'eglInitialize'))"
+    if glob.glob("/usr/lib/*/libgallium-*.so"):
+        pytest.skip("this Mesa loads its drivers together with EGL")
+    with pytest.raises(NotSimulated, match="graphics"), simulate(MIXED) as host:
+        assert len(ask(host, f"{load} and hip()")) == 2
+        assert not any(gap.is_error for gap in host.gaps())
+        ask(host, "hip() and egl()")
+
+
+def test_egl_on_a_jetson_is_a_gap():
+    with pytest.raises(NotSimulated, match="libEGL_nvidia"), simulate("jetson-orin") as host:
         ask(host, "egl()")
 
 

@@ -158,7 +158,8 @@ def _observe_tree(machine: Machine, tree: EntryTree) -> Observed:
 
     pci, pci_errors = _pci(machine, reader)
     libraries, tools = software.libraries(machine), software.tools(machine)
-    broken = frozenset(name for name, path in (libraries | tools).items() if reader.is_broken(path))
+    places = [*(libraries | tools).items(), *software.library_files(machine).items()]
+    broken = frozenset(name for name, path in places if reader.is_broken(path))
     seen = Observed(
         machine=machine,
         files={path: reader.read(path) for path in paths} | _module_settings(reader),

@@ -45,7 +45,7 @@ class Amd(Vendor):
     software_names = ("rocm", "amdgpu")
     hidden_paths = ("/opt/rocm*", "/opt/amdgpu*", "/usr/local/rocm*")
     repository_names = (*software_names, "radeon")
-    opencl_driver = "libamdocl64.so"
+    opencl_driver, vulkan_driver = "libamdocl64.so", "libvulkan_radeon.so"
     captured_files = (r"/opt/rocm[^/]*/\.info/[\w-]+",)
     templates = ("amdgpu", "management", "kfd", "rocm")
 

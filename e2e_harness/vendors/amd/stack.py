@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from e2e_harness.base.releases import latest_in, numbers
-from e2e_harness.machine.model import DriverState, Machine
+from e2e_harness.machine.model import DriverState, Gpu, Machine
 from e2e_harness.machine.software import library_name, paths_in
 from e2e_harness.machine.stack import DeviceNode, Module, Package, Stack
 from e2e_harness.vendors.amd import VENDOR
@@ -16,6 +16,7 @@ _MAJORS = {
     "librocm_smi64.so": "none, 5 since 5.0, 6 since 6.0, 7 since 6.1, 1 since 7.1",
     "libamd_smi.so": "none, 24 since 6.1, 25 since 6.4, 26 since 7.0",
 }
+_CDNA = ("gfx908", "gfx90a", "gfx94", "gfx95")
 _FIRST_WITH_PARTITIONS, _PARTITION_FUNCTION = (6, 2), b"rsmi_dev_partition_id_get"  # of rocm_smi
 
 
@@ -42,6 +43,9 @@ class AmdStack(Stack):
             yield Package("amdgpu-dkms", version, "amdgpu driver in DKMS format")
         yield from _rocm(self.machine)
 
+    def mesa_drivers(self) -> list[str]:
+        return [VENDOR.vulkan_driver] if any(map(has_vulkan, self.gpus)) else []
+
     def editions(self) -> list[dict[str, str]]:
         """The repository has the installed ROCm, or else that of the package that adds it."""
         code = _RELEASE_CODE.search(self.machine.packages.get("amdgpu-install") or "")
@@ -61,6 +65,11 @@ class AmdStack(Stack):
 
     def install_folders(self) -> list[str]:
         return [self.machine.rocm_path] if self.machine.rocm_path else []
+
+
+def has_vulkan(gpu: Gpu) -> bool:
+    """Mesa's Vulkan driver refuses the CDNA boards, which have no graphics engine."""
+    return not (gpu.model.gfx or "").startswith(_CDNA)
 
 
 def _rocm(machine: Machine) -> Iterator[Package]:

@@ -29,7 +29,7 @@ class Intel(Vendor):
     variable_prefixes = ("ZE_", "ZES_")
 
     driver_libraries = ("libze_loader.so*", "libze_intel_gpu.so*")
-    opencl_driver = "libigdrcl.so"
+    opencl_driver, vulkan_driver = "libigdrcl.so", "libvulkan_intel.so"
     templates = ("intel",)
 
     def modules_for(self, device_id: int, module: str, kernel: str) -> tuple[str, ...]:

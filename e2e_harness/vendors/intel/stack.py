@@ -1,10 +1,11 @@
-"""What Intel puts on a machine beside its driver: Level Zero and OpenCL, gaps when loaded."""
+"""What Intel puts on a machine beside its driver: Level Zero, OpenCL and Vulkan, all gaps."""
 
 from collections.abc import Iterator
 
 from e2e_harness.machine.model import DriverState
 from e2e_harness.machine.software import library_folder, paths_in
 from e2e_harness.machine.stack import Package, Stack
+from e2e_harness.vendors.intel import VENDOR
 
 # Debian's name, the others' name, version, summary, library
 _PACKAGES = (
@@ -24,6 +25,9 @@ class IntelStack(Stack):
             paths = paths_in(library_folder(machine), library)
             more = paths_in(library_folder(machine), _OPTIONAL.get(deb_name, ""))
             yield Package(name, f"{version}-1", summary, paths, optional_libraries=more)
+
+    def mesa_drivers(self) -> list[str]:
+        return [VENDOR.vulkan_driver] if self.gpus else []
 
 
 STACK = IntelStack

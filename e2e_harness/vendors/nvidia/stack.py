@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from e2e_harness.machine.faults import ToolFaultKind
 from e2e_harness.machine.model import DriverState, Gpu, Machine, MigSlice
 from e2e_harness.machine.software import library_folder, packages, paths_in
 from e2e_harness.machine.stack import DeviceNode, Module, Package, Stack
@@ -10,6 +11,7 @@ from e2e_harness.vendors.nvidia import tegra
 
 _MAJOR = 195
 _UVM_MAJOR, _CAPS_MAJOR = 510, 511  # the kernel picks these at boot
+_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")
 # The links for `ld`, and the libraries for video, graphics, OpenCL and debugging.
 _OPTIONAL = (
     "libcuda.so libcudadebugger.so.1 libnvcuvid.so libnvcuvid.so.1 libnvidia-encode.so"
@@ -28,7 +30,7 @@ _HAS_FILES = re.compile(r"nvidia-(driver|utils)(-\d+)?(-server)?(-open)?$")
 
 class NvidiaStack(Stack):
     in_tree_folder = "updates/dkms"  # no kernel ships it
-    wsl_libraries = ("libcuda.so.1", "libnvidia-ml.so.1")
+    wsl_libraries = _LIBRARIES
     optional_wsl_libraries = tuple(_OPTIONAL.split())
     wsl_tools = ("nvidia-smi",)
 
@@ -73,7 +75,7 @@ class NvidiaStack(Stack):
         if self.driver.state is not DriverState.ABSENT and not any("driver" in n for n in chosen):
             usual = {"deb": f"nvidia-driver-{version.partition('.')[0]}", "pacman": "nvidia-utils"}
             chosen.append(usual.get(machine.os.packaging, "nvidia-driver"))
-        files = paths_in(library_folder(machine), "libcuda.so.1 libnvidia-ml.so.1")
+        files = paths_in(library_folder(machine), " ".join(_LIBRARIES))
         more = paths_in(library_folder(machine), f"{_OPTIONAL} {_OPTIONAL_ON_LINUX}")
         for name in chosen:
             tools = ("/usr/bin/nvidia-smi",)
@@ -81,6 +83,16 @@ class NvidiaStack(Stack):
         if self.gpus and machine.os.release.get("ID") == "ubuntu" and not machine.container:
             summary, tools = "Detect and install additional drivers", ("/usr/bin/ubuntu-drivers",)
             yield Package("ubuntu-drivers-common", "1:0.9.7.6", summary, tools=tools)
+
+    def library_files(self) -> dict[str, str]:
+        """Container toolkits read the driver's version from these names."""
+        if self.machine.wsl:
+            return {}
+        if self.machine.jetson:
+            return {"libcuda.so.1": "libcuda.so.1.1"}
+        is_upgraded = self.machine.fault_of("nvidia-smi") is ToolFaultKind.VERSION_MISMATCH
+        version = upgraded_version(self.machine) if is_upgraded else self.driver.version
+        return {soname: soname.removesuffix("1") + version for soname in _LIBRARIES}
 
     def editions(self) -> list[dict[str, str]]:
         """A package with no branch in its name has the described version."""
@@ -106,6 +118,15 @@ class NvidiaStack(Stack):
         After three of its own, the driver numbers 15 instances a GPU, with 9 capabilities each.
         """
         return 3 + ((gpu.minor or 0) * 15 + piece.gpu_instance) * 9
+
+
+def upgraded_version(machine: Machine) -> str:
+    """The version of libraries that refuse the loaded module: DKMS's, or else a later one."""
+    driver = machine.drivers["nvidia"]
+    if (build := machine.dkms.get(driver.module)) and build.version != driver.version:
+        return build.version
+    major, minor = [*re.findall(r"\d+", driver.version), "0", "0"][:2]
+    return f"{major}.{int(minor) + 10}"
 
 
 def needs_open_modules(machine: Machine) -> bool:

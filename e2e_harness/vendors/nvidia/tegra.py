@@ -45,10 +45,13 @@ def nodes(gpu: Gpu) -> Iterator[DeviceNode]:
 
 def packages(machine: Machine, jetson: Jetson) -> Iterator[Package]:
     version, is_recent = f"{jetson.l4t}-1", numbers(jetson.l4t)[0] >= _FIRST_WITH_NVML
-    folder = f"{library_folder(machine)}/{'nvidia' if is_recent else 'tegra'}"
+    lib = library_folder(machine)
+    folder = f"{lib}/{'nvidia' if is_recent else 'tegra'}"
     yield Package("nvidia-l4t-core", version, "NVIDIA Core Package")
     cuda, link = paths_in(folder, "libcuda.so.1"), paths_in(folder, "libcuda.so")
     yield Package("nvidia-l4t-cuda", version, "NVIDIA CUDA Package", cuda, (), link)
+    graphics = f"{folder}/libGLX_nvidia.so.0", f"{lib}/tegra-egl/libEGL_nvidia.so.0"
+    yield Package("nvidia-l4t-3d-core", version, "NVIDIA GL EGL Package", (), (), graphics)
     if is_recent:
         files = paths_in(folder, "libnvidia-ml.so.1"), ("/usr/sbin/nvidia-smi",)
         yield Package("nvidia-l4t-nvml", version, "NVIDIA NVML Package", *files)

@@ -20,17 +20,22 @@ def ldconfig(seen: Observed, args: Args, env: Env) -> Answer:
             for name in found
         ]
         return printed(f"{len(rows)} libs found in cache `/etc/ld.so.cache'", *reversed(rows))
-    answer = printed(*_by_folder(found)) if "verbose" in given else Answer()
+    answer = (
+        printed(*_by_folder(found, software.library_files(machine)))
+        if "verbose" in given
+        else Answer()
+    )
     if "N" in given or is_root(seen, env):
         return answer
     error = "ldconfig: Can't create temporary cache file /etc/ld.so.cache~: Permission denied"
     return refused(error)._replace(stdout=answer.stdout)
 
 
-def _by_folder(libraries: dict[str, str]) -> list[str]:
+def _by_folder(libraries: dict[str, str], files: dict[str, str]) -> list[str]:
     folders: dict[str, list[str]] = {}
     for name, path in libraries.items():
-        folders.setdefault(path.rpartition("/")[0], []).append(f"\t{name} -> {name}")
+        folder, _, file = files.get(name, path).rpartition("/")
+        folders.setdefault(folder, []).append(f"\t{name} -> {file}")
     return [row for folder, rows in folders.items() for row in (f"{folder}:", *rows)]
 
 

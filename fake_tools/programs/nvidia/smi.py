@@ -1,6 +1,5 @@
 """nvidia-smi: its options, its failures and -L. It obeys no visibility mask."""
 
-import re
 from typing import Any
 
 from e2e_harness.base.releases import rows_in
@@ -23,6 +22,7 @@ from e2e_harness.fake_tools.programs.nvidia.status import (
 from e2e_harness.fake_tools.programs.remembered import once_per_machine
 from e2e_harness.machine.model import GpuState, Machine
 from e2e_harness.machine.observed import Observed
+from e2e_harness.vendors.nvidia.stack import upgraded_version
 
 _OPTIONS = """
     -L|--list-gpus -i|--id= -q|-a|--query -x|--xml-format -d|--display= -l|--loop? -lms|--loop-ms=
@@ -171,9 +171,8 @@ def _failure(seen: Observed) -> Answer | None:
     status = planted_start_status(seen.machine) or status
     rows = [f"Failed to initialize NVML: {status.text}"]
     if status is NvmlStatus.LIB_RM_VERSION_MISMATCH:
-        version = seen.machine.drivers["nvidia"].version
-        major, minor = [*re.findall(r"\d+", version), "0", "0"][:2]
-        rows.append(f"NVML library version: {major}.{int(minor) + 10}")  # upgraded, with no reboot
+        version = ".".join(upgraded_version(seen.machine).split(".")[:2])
+        rows.append(f"NVML library version: {version}")
     return Answer(lines(rows), exit=min(int(status), _LARGEST_EXIT)) if status else None
 
 
