@@ -161,3 +161,17 @@ def test_only_old_tools_repeat_a_boards_sensors_for_each_partition(machine, rocm
     _, second = json.loads(answer(described, "amd-smi", ("monitor", "-p", "-v", "--json")).stdout)
     assert ("0x74a1" in row, "°C" in row, second["power_usage"] != "N/A") == (reads,) * 3
     assert second["vram_total"]["value"] == described.gpus[1].vram // 2**20
+
+
+def test_the_list_of_mig_minors_leads_to_each_instances_node():
+    with simulate("h100-mig") as host:
+        rows = host.run("cat /proc/driver/nvidia-caps/mig-minors").stdout.splitlines()
+        said = host.run("grep -r DeviceFileMinor /proc/driver/nvidia/capabilities").stdout
+        nodes = host.run("ls /dev/nvidia-caps").stdout.split()
+    # As NVIDIA's MIG guide prints it.
+    assert rows[:4] == ["config 1", "monitor 2", "gpu0/gi0/access 3", "gpu0/gi0/ci0/access 4"]
+    assert rows[-1] == "gpu31/gi14/ci7/access 4322"
+    found = re.findall(r"(gpu\d+)/mig(\S+):DeviceFileMinor: (\d+)", said)
+    assert len(found) == 8
+    for gpu, instance, minor in found:
+        assert f"{gpu}{instance} {minor}" in rows and f"nvidia-cap{minor}" in nodes

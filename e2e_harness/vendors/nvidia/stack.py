@@ -119,6 +119,12 @@ class NvidiaStack(Stack):
         """
         return 3 + ((gpu.minor or 0) * 15 + piece.gpu_instance) * 9
 
+    def mig_minors(self) -> str:
+        """The driver's list of those minors, which has every instance that 32 GPUs could hold."""
+        parts = ["", *(f"ci{number}/" for number in range(8))]
+        names = [f"gpu{n}/gi{gi}/{ci}access" for n in range(32) for gi in range(15) for ci in parts]
+        return "".join(f"{name} {n}\n" for n, name in enumerate(["config", "monitor", *names], 1))
+
 
 def upgraded_version(machine: Machine) -> str:
     """The version of libraries that refuse the loaded module: DKMS's, or else a later one."""
