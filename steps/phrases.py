@@ -1,5 +1,6 @@
 """How the words of a step become values."""
 
+import os
 import re
 from pathlib import Path
 
@@ -65,5 +66,5 @@ def doc_yaml(context: Context) -> Node:
 
 def folder_of(context: Context, path: str) -> Path:
     """Where a relative path in a step starts: beside the feature if it is there, else the suite."""
-    beside = Path(context.feature.filename).absolute().parent
-    return beside if (beside / path).is_file() else Path(context.e2e.settings.root)
+    beside = os.path.dirname(os.path.join(os.getcwd(), context.feature.filename))
+    return Path(beside if os.path.isfile(os.path.join(beside, path)) else context.e2e.settings.root)

@@ -38,9 +38,15 @@ class Suite:
         self._listener = Listener(runner, plan, supervised=True)
         self._scenarios = {case.key: scenario for scenario, case in plan.cases.items()}
         self._troubles: list[str] = []
+        self._has_usual_logging = runner.hooks.get("before_all") == runner.before_all_default_hook
         for name in ("before_all", "after_all"):
             if name in runner.hooks:
                 runner.hooks[name] = self._watched(name, runner.hooks[name])
+
+    def set_up_logging(self) -> None:
+        """Do once, for all forks, what behave does in a suite that has no `before_all` hook."""
+        if self._has_usual_logging:
+            self._runner.hooks.pop("before_all")(self._runner.context)
 
     def run(self, case: Case, artifacts: Path | None = None) -> Result:
         """Run one case, with the suite's hooks from `before_all` to `after_all` around it.

@@ -138,6 +138,7 @@ def _watchdog(runner: Connection, setup: WorkerSetup) -> Watchdog:
     if setup.fork:
         setup.selection.warm_up(in_worker=True)
         prepare_streams()
+        setup.selection.load().set_up_logging()
         gc.freeze()  # a collection in a child would write to, and so copy, every page of objects
     return Watchdog(setup.selection, runner, setup.fork)
 
