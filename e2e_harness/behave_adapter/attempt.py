@@ -200,8 +200,7 @@ def _run_to_its_end(run: Callable[[Context], object], function: object, context:
         returned = run(context)
     except SystemExit as leaving:
         raise HarnessError(f"the step called sys.exit({leaving.code!r})") from None
-    thens = (each.func for kind, each in step_definitions() if kind == "then")
-    if returned is False and function in thens:
+    if returned is False and ("then", function) in ((k, d.func) for k, d in step_definitions()):
         raise HarnessError("the step returned False, which behave takes for a pass. Use `assert`.")
 
 
