@@ -18,7 +18,7 @@ from e2e_harness.inputs.settings import Settings
 
 MACHINE = "h100-x8"
 BEFORE = "3db9e65"
-SCENARIOS = 20 if QUICK else 200
+SCENARIOS = 20 if QUICK else 400
 _CHECKOUT = Path(__file__).resolve().parents[1]
 # Timed inside the scenario, in turns. A monitor makes its calls in bursts, and so does this.
 _TIMER = """
@@ -48,7 +48,8 @@ def rows(scratch: Path) -> Iterator[Row]:
     steps = (f'Given the simulated machine "{MACHINE}"', *ONE_TRUE[1:])
     suite = write_suite(scratch / "suite", SCENARIOS, steps)
     harnesses = install("HEAD", scratch / "new"), install(BEFORE, scratch / "old")
-    ours, peer = interleave(*(partial(run_suite, suite, harness=each) for each in harnesses))
+    runs = (partial(run_suite, suite, harness=each) for each in harnesses)
+    ours, peer = interleave(*runs, rounds=15)
     work = f"a scenario on {MACHINE} that loads no library"
     yield Row(work, ours / SCENARIOS, peer / SCENARIOS, f"the same at {BEFORE}", 1.05)
 
@@ -59,7 +60,7 @@ def install(commit: str, folder: Path) -> str:
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     archive = ["git", "archive", "--prefix=source/", "--output", source, commit]
     subprocess.run(archive, cwd=_CHECKOUT, check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", f"{source}[suite]"], check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", source], check=True)
     return str(venv / "bin/e2e-harness")
 
 

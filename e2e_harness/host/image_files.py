@@ -43,10 +43,12 @@ class Facts(NamedTuple):
 def write_image(machine: "Machine", draft: Path) -> None:
     from e2e_harness.machine.render.host_root import from_templates, keep_for_variants
     from e2e_harness.processes.parallel import in_parallel
+    from e2e_harness.sandbox.root.dev import prepare_dev
 
     rendered = _rendered(machine)
     with in_parallel(lambda: write_sysfs(from_templates(machine), rendered, draft)):
         facts = _write_the_rest(machine, rendered, draft, cache.shared_files(draft))
+        prepare_dev(str(draft / TREE), facts.grafts)
         (draft / BASE).write_bytes(keep_for_variants(machine))
         _link_the_hosts(facts)
 

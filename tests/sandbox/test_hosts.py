@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from e2e_harness import simulate
+from e2e_harness.host.image import image_for
 from e2e_harness.sandbox.root import mirror
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -97,6 +99,34 @@ def test_accents_reach_the_program_as_utf8_in_an_ascii_locale(suite):
     assert run.stdout.decode() == "é\n/opt/é\nü"
 
 
+def test_devices_are_listed_where_the_cache_cannot_hold_their_mount_points(monkeypatch, tmp_path):
+    def refuse(*_):
+        raise PermissionError
+
+    machine = {"gpus": ["mi210"], "files": {"/dev/note": "plain"}}
+    line = (
+        "find /dev/dri /dev/null -type c | sort; cat /dev/note; ls /dev/dri/by-path; touch /dev/x"
+    )
+    with simulate(machine) as host:
+        usual = host.run(["sh", "-c", line])
+    monkeypatch.setenv("E2E_CACHE_DIR", str(tmp_path / "cache"))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "mknod", refuse)
+        image_for(machine, tmp_path).release()
+    assert not list(tmp_path.glob("cache/*/*/root-dev"))
+    with simulate(machine) as host:
+        copied = host.run(["sh", "-c", line])
+    assert usual.stdout.startswith("/dev/dri/card0\n/dev/dri/renderD128\n/dev/null\nplain")
+    assert "Read-only" in usual.stderr
+    assert (copied.stdout, copied.stderr) == (usual.stdout, usual.stderr)
+
+
+@pytest.mark.parametrize("folder", ["/dev", "/dev/dri"])
+def test_a_denied_folder_of_devices_cannot_be_listed(folder):
+    with simulate({"gpus": ["mi210"], "faults": {folder: "denied"}}) as host:
+        assert "Permission denied" in host.run(["/bin/ls", folder]).stderr
+
+
 def test_an_idle_automount_is_left_alone_and_a_mounted_one_is_shown(monkeypatch, tmp_path):
     table = (
         b"systemd-1 %b/host/my\\040efi autofs rw 0 0\n"
@@ -140,6 +170,8 @@ def test_a_terminal_whose_node_is_out_of_sight_does_not_stop_exec(on_a_host):
 HOLD_THE_LISTENER = """
 import os, sys
 from e2e_harness.base import linux
+from e2e_harness import simulate
+from e2e_harness.host.image import image_for
 from e2e_harness.sandbox.traps import seccomp
 linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
 seccomp.trap([seccomp.Wanted("ioctl", 1, 0xFFFFFFFF, 0x12345678)])

@@ -3,12 +3,11 @@
 import codecs
 import os
 import stat
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from functools import cache
 
 from e2e_harness.base import linux
 from e2e_harness.base.folders import read_file
-from e2e_harness.machine.render.entries import FILE, Entry, write_entry
 from e2e_harness.sandbox.root.layout import SHARED_MEMORY
 
 
@@ -40,21 +39,6 @@ def bind_again(path: str, target: str) -> None:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         make_mount_point(target, mount_point_type(target, os.stat(path).st_mode))
     linux.bind(path, target)
-
-
-def copy_with_nodes(source: str, target: str, nodes: Container[str]) -> None:
-    """Fill the empty folder `target` from `source`, with a device's mount point at each node."""
-    for child in os.scandir(source):
-        if (path := f"{target}/{child.name}") in nodes:
-            make_mount_point(path, stat.S_IFCHR)
-        elif child.is_symlink():
-            os.symlink(os.readlink(child.path), path)
-        elif child.is_dir():
-            os.mkdir(path)
-            copy_with_nodes(child.path, path, nodes)
-            os.chmod(path, child.stat().st_mode)
-        else:
-            write_entry(Entry(path, FILE, child.stat().st_mode, read_file(child.path)), path)
 
 
 def mount_point_type(path: str, mode: int) -> int:

@@ -17,8 +17,9 @@ from e2e_harness.base import linux
 from e2e_harness.machine.render.entries import ABSENT, DEVICE, Entry
 from e2e_harness.processes.trees import reap
 from e2e_harness.sandbox.root import procfs
-from e2e_harness.sandbox.root.layout import HOST_DEVICES, OWN, REAL_PROC, STORE, Layout
-from e2e_harness.sandbox.root.mirror import copy_with_nodes, mirror
+from e2e_harness.sandbox.root.dev import mount_dev
+from e2e_harness.sandbox.root.layout import OWN, REAL_PROC, STORE, Layout
+from e2e_harness.sandbox.root.mirror import mirror
 from e2e_harness.sandbox.root.stages import lay_stages, stages_of
 from e2e_harness.sandbox.root.view import View
 
@@ -42,7 +43,6 @@ _BIG_FOLDERS = (
     "/usr/lib/aarch64-linux-gnu",
     "/usr/lib64",
 )
-_CONSOLE = "/dev/console"
 _SIOCSIFFLAGS = 0x8914
 _IFF_UP_AND_RUNNING = 0x41
 
@@ -173,24 +173,9 @@ def _lay_own_places(view: View, layout: Layout) -> None:
     if layout.linked_proc:
         linux.bind("/proc", REAL_PROC)
         linux.bind(view.host + layout.linked_proc, "/proc")
-    _lay_dev(view.host, layout)
+    mount_dev(view.host, layout)
     view.add_tmpfs("/dev/shm", "1777")
     os.makedirs(f"/run/user/{layout.uid}", 0o700)
     if layout.temporary:
         view.add_writable("/tmp", layout.temporary, ours=True)
     view.add_tmpfs("/var/tmp", "1777")
-
-
-def _lay_dev(host: str, layout: Layout) -> None:
-    """/dev is copied into memory, since the cache's file system may refuse its mount points."""
-    standard = (f"/dev/{name}" for name in HOST_DEVICES)
-    from_host = {path: path for path in standard if os.path.exists(host + path)}
-    from_host |= {_CONSOLE: layout.console} if layout.console else {}
-    nodes = {_CONSOLE, *from_host, *(e.path for e in layout.grafts if e.kind is DEVICE)}
-    linux.mount_tmpfs("/dev")
-    copy_with_nodes(f"{host}{layout.tree}/dev", "/dev", nodes)
-    linux.set_read_only("/dev")
-    for path, source in from_host.items():
-        linux.bind(host + source, path)
-    options = "newinstance,ptmxmode=0666,mode=620"
-    linux.mount("devpts", "/dev/pts", "devpts", linux.MS_NOSUID | linux.MS_NOEXEC, options)
