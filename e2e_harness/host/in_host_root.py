@@ -1,5 +1,6 @@
 """A simulated machine in a folder, for hosts that forbid namespaces."""
 
+import json
 import os
 import shlex
 import shutil
@@ -23,6 +24,13 @@ from e2e_harness.sandbox.root import host_root
 from e2e_harness.sandbox.supervisor.client import Supervised
 
 _CANARY_SECONDS = 60
+
+# For each folder of drivers, the variable that sends its loader there.
+_LOADERS = {
+    running.OPENCL_DRIVERS: "OCL_ICD_VENDORS",
+    running.VULKAN_DRIVERS: "VK_DRIVER_FILES",
+    running.EGL_DRIVERS: "__EGL_VENDOR_LIBRARY_DIRS",
+}
 
 
 class HostRootHost(SimulatedHost):
@@ -72,6 +80,7 @@ class HostRootHost(SimulatedHost):
         searched = [root + running.LIBRARY_PATH, self.env.get("LD_LIBRARY_PATH")]
         self.add_env({"LD_LIBRARY_PATH": ":".join(filter(None, searched))})
         self._first_env = dict(self.env)
+        self._lead_loaders()
         libraries = self._library_orders(self._address, root, str(self.state))
         # Without its capabilities even root is refused by a denied file, and by the cache.
         self._sandbox = Supervised(
@@ -88,16 +97,34 @@ class HostRootHost(SimulatedHost):
 
     def _lay(self, entries: Sequence[Entry]) -> None:
         self._tree.lay(self._addressed(entries))
+        if self.env:  # which a boot has yet to set
+            self._lead_loaders()
+
+    def _lead_loaders(self) -> None:
+        """Have each loader read the machine's list of drivers, if the machine has one."""
+        for folder, variable in _LOADERS.items():
+            has_drivers = any(self.path(folder).glob("*"))
+            for env in (self.env, self._own_env, self._first_env):
+                if has_drivers:
+                    env.setdefault(variable, f"{self.path(folder)}/")
+                elif env.get(variable) == f"{self.path(folder)}/":
+                    del env[variable]
 
     def _addressed(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The entries, with the simulated libraries among them calling this scenario's socket."""
-        usual = running.LIBRARY_SOCKET.encode()
-        return [
-            entry._replace(content=readdressed(entry.content, usual, self._address))
-            if entry.content.startswith(b"\x7fELF")
-            else entry
-            for entry in entries
-        ]
+        return [e._replace(content=self._content(e)) if e.content else e for e in entries]
+
+    def _content(self, entry: Entry) -> bytes:
+        """Libraries call this scenario's socket, and lists of drivers lead into its tree."""
+        if entry.content.startswith(b"\x7fELF"):
+            return readdressed(entry.content, running.LIBRARY_SOCKET.encode(), self._address)
+        if entry.source != "libraries" or entry.path.rpartition("/")[0] not in _LOADERS:
+            return entry.content
+        root = str(self._folder.path / "root")
+        if not entry.path.endswith(".json"):
+            return os.fsencode(root) + entry.content
+        manifest = json.loads(entry.content)
+        manifest["ICD"]["library_path"] = root + manifest["ICD"]["library_path"]
+        return os.fsencode(json.dumps(manifest, ensure_ascii=False))
 
     @property
     def _variable(self) -> str:

@@ -18,6 +18,10 @@ OBSERVED = f"{FOLDER}/observed.pickle"
 LIBRARY_PATH = f"{FOLDER}/lib"  # a link to each library that is found by its name alone
 LIBRARY_SOCKET = f"{FOLDER}/store/libraries"
 LIBRARY_MARK = b"e2e-harness: a library call"  # each library that we write holds these words
+# The loaders of OpenCL, Vulkan and EGL find their drivers through the files in these folders.
+OPENCL_DRIVERS = "/etc/OpenCL/vendors"
+VULKAN_DRIVERS = "/etc/vulkan/icd.d"
+EGL_DRIVERS = "/etc/glvnd/egl_vendor.d"
 ROOTS_FOLDERS = ("/etc", "/opt", "/usr", "/var")  # which root may write
 AS_ROOT = "E2E_AS_ROOT"  # sudo sets this variable to 1
 FOR_ROOT = f"{FOLDER}/store/root"  # made when root first needs it

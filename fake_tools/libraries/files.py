@@ -25,7 +25,13 @@ from e2e_harness.fake_tools.libraries.ld_cache import (
 from e2e_harness.machine.observed import Observed
 from e2e_harness.machine.render.entries import Entry, Kind
 from e2e_harness.machine.render.entry_tree import DESCRIBED, relative_target
-from e2e_harness.machine.running import LIBRARY_PATH, LIBRARY_SOCKET
+from e2e_harness.machine.running import (
+    EGL_DRIVERS,
+    LIBRARY_PATH,
+    LIBRARY_SOCKET,
+    OPENCL_DRIVERS,
+    VULKAN_DRIVERS,
+)
 from e2e_harness.machine.software import library_files, library_name
 from e2e_harness.machine.stack import stacks
 from e2e_harness.machine.vendor import driver_libraries, vendors
@@ -90,11 +96,11 @@ def _for_loaders(seen: Observed) -> Iterator[Entry]:
     """Lead the loaders of OpenCL, Vulkan and EGL to a driver, so that they end in a gap."""
     for name, vendor in vendors().items():
         if path := seen.libraries.get(vendor.opencl_driver):
-            yield _text(f"/etc/OpenCL/vendors/{name}.icd", path)
+            yield _text(f"{OPENCL_DRIVERS}/{name}.icd", path)
         if path := seen.libraries.get(vendor.vulkan_driver):
-            yield _text(f"/etc/vulkan/icd.d/{name}_icd.json", _manifest(path))
+            yield _text(f"{VULKAN_DRIVERS}/{name}_icd.json", _manifest(path))
         if path := seen.libraries.get(vendor.egl_driver):
-            yield _text(f"/etc/glvnd/egl_vendor.d/10_{name}.json", _manifest(path))
+            yield _text(f"{EGL_DRIVERS}/10_{name}.json", _manifest(path))
 
 
 def _manifest(library: str) -> str:

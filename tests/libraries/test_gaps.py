@@ -252,6 +252,25 @@ def test_opencl_and_vulkan_end_in_a_gap(machine, program, driver, need_program, 
         host.run([need_program(program)])
 
 
+@pytest.mark.parametrize(
+    ("program", "driver"), [("clinfo", "libnvidia-opencl"), ("vulkaninfo", "libGLX_nvidia")]
+)
+@pytest.mark.parametrize("part_way", [False, True])
+def test_the_loaders_end_in_a_gap_in_host_root_mode(
+    tmp_path, need_program, program, driver, part_way
+):
+    canary = HostRoot(canary='sh -c "cat $E2E_HOST_ROOT/etc/os-release"')
+    how = {"settings": Settings(tmp_path, host_root=canary), "isolation": "host-root"}
+    with (
+        pytest.raises(NotSimulated, match=driver),
+        simulate("no-gpu" if part_way else NVIDIA, **how) as host,
+    ):
+        if part_way:
+            assert "OCL_ICD_VENDORS" not in host.env
+            host.change(NVIDIA | {"driver": {"nvidia": "dkms"}})
+        host.run([need_program(program)])
+
+
 @pytest.mark.parametrize("machine", ["no-gpu", "driver-absent", "mi300x-x1", AMD])
 def test_vulkan_is_no_gap_where_no_driver_would_find_a_gpu(machine, need_program):
     only_the_machines = ["env", "XDG_DATA_DIRS=/nowhere"]  # and not the host's Mesa
