@@ -42,8 +42,13 @@ class RealPathsHost(SimulatedHost):
         return Path(self._sandbox.locate(self.absolute(path)))
 
     def is_still_empty(self, folder: str) -> bool:
-        source = None if self.settings.writable else self._own_places.get(folder)
-        return source is not None and not os.listdir(source)
+        may_have_moved = self.settings.writable or self._facts.has_files or self._is_changed
+        if may_have_moved or folder not in self._own_places:
+            return False
+        try:
+            return not os.listdir(self._own_places[folder])
+        except OSError:  # a program has closed or removed it
+            return False
 
     def trace(self) -> Callable[[str], bool]:
         self._sandbox.ask("trace")

@@ -37,6 +37,7 @@ class Facts(NamedTuple):
     stand_ins: tuple[str, ...]
     hidden_tools: tuple[str, ...]
     has_driver: bool  # whether a GPU's driver is loaded, or could be
+    has_files: bool  # whether the description has `files`, which may replace HOME
     grafts: list[Entry]
 
 
@@ -128,5 +129,6 @@ def facts_of(machine: "Machine", grafts: list[Entry]) -> Facts:
         stand_ins=tuple(stand_in_names(machine)),
         hidden_tools=tuple(sorted({*HIDDEN_TOOLS, *foreign, *machine.tools, *machine.tool_faults})),
         has_driver=any(name in fitted or machine.drivers[name].loaded for name in vendors()),
+        has_files=bool(machine.files),
         grafts=Entries(grafts),
     )

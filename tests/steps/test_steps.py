@@ -1,6 +1,9 @@
 """Each general step passes where it should, and is shown able to fail."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -168,6 +171,38 @@ def test_every_check_can_fail(suite, cli, tmp_path):
         if by_number[number]["status"] != status or reason not in by_number[number]["reason"]
     ]
     assert wrong == []
+
+
+@pytest.mark.parametrize("isolation", ["namespaces", "syscalls"])
+def test_commands_run_after_home_is_closed_or_replaced(isolation, as_plain_user, plain_users_home):
+    feature = """
+        Feature: F
+          Scenario: closed
+            Given the simulated machine "no-gpu"
+            When I run `sh -c 'chmod 0 ~'`
+            And I run `/bin/true`
+            Then the exit status should be 0
+          Scenario Outline: replaced
+            Given the simulated machine "<machine>"
+            And the machine also has:
+              \"""
+              files: {/home/tester: {link: /tmp}}
+              \"""
+            When I run `touch /tmp/a`
+            And I run `true`
+            Then the file "/home/tester/a" should be unchanged
+            Examples:
+              | machine                               |
+              | no-gpu                                |
+              | {files: {/home/tester: {link: /tmp}}} |
+    """
+    (plain_users_home / "features/steps").mkdir(parents=True)
+    (plain_users_home / "features/steps/all.py").write_text("import e2e_harness.steps")
+    (plain_users_home / "features/f.feature").write_text(feature)
+    env = {"PATH": os.defpath, "HOME": str(plain_users_home), "E2E_ISOLATION": isolation}
+    argv = [*as_plain_user, sys.executable, "-m", "behave"]
+    run = subprocess.run(argv, cwd=plain_users_home, env=env, capture_output=True, text=True)
+    assert "3 scenarios passed, 0 failed" in run.stdout, run.stdout + run.stderr
 
 
 def test_a_failure_shows_all_that_is_needed_to_repeat_it(suite, behave):
