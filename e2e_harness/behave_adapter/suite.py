@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from behave import exception
@@ -46,7 +46,9 @@ class Suite:
     def set_up_logging(self) -> None:
         """Do once, for all forks, what behave does in a suite that has no `before_all` hook."""
         if self._has_usual_logging:
-            self._runner.hooks.pop("before_all")(self._runner.context)
+            with suppress(Exception):  # then the hook stays, and each scenario reports its error
+                self._runner.before_all_default_hook(self._runner.context)
+                del self._runner.hooks["before_all"]
 
     def run(self, case: Case, artifacts: Path | None = None) -> Result:
         """Run one case, with the suite's hooks from `before_all` to `after_all` around it.

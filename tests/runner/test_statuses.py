@@ -149,6 +149,13 @@ def test_rules_rows_and_hooks_get_the_verdicts_of_plain_behave(project, behave):
     assert len(list((project.root / "e2e-results/junit").glob("*.xml"))) == 2
 
 
+def test_a_bad_logging_format_is_each_scenarios_error_and_ends_no_worker(project):
+    project.write({"passes": "pass"}, {"behave.ini": "[behave]\nlogging_format = {message}\n"})
+    run = project.run()
+    assert run.returncode == 1 and "Traceback" not in run.stderr
+    assert "Invalid format '{message}'" in project.results["passes"]["reason"]
+
+
 def test_behaves_warning_names_the_hook_whose_attribute_it_masks(project):
     hooks = "def before_all(context):\n    context.scenario = 'mine'\n"
     project.write({"passes": "pass"}, {"features/environment.py": hooks})
