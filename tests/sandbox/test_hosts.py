@@ -121,6 +121,17 @@ def test_devices_are_listed_where_the_cache_cannot_hold_their_mount_points(monke
     assert (copied.stdout, copied.stderr) == (usual.stdout, usual.stderr)
 
 
+def test_a_cache_that_has_become_a_layer_of_an_overlay_still_boots(on_a_host):
+    run = on_a_host(
+        "mount -t tmpfs none disk; cd disk; mkdir cache upper work\n"
+        "export E2E_CACHE_DIR=$PWD/cache\n"
+        "e2e-harness exec no-gpu -- true\n"
+        "mount -t overlay -o lowerdir=cache,upperdir=upper,workdir=work none cache\n"
+        "e2e-harness exec no-gpu -- find /dev -name null -type c"
+    )
+    assert run.stdout == "/dev/null\n", run.stderr
+
+
 @pytest.mark.parametrize("folder", ["/dev", "/dev/dri"])
 def test_a_denied_folder_of_devices_cannot_be_listed(folder):
     with simulate({"gpus": ["mi210"], "faults": {folder: "denied"}}) as host:
@@ -170,8 +181,6 @@ def test_a_terminal_whose_node_is_out_of_sight_does_not_stop_exec(on_a_host):
 HOLD_THE_LISTENER = """
 import os, sys
 from e2e_harness.base import linux
-from e2e_harness import simulate
-from e2e_harness.host.image import image_for
 from e2e_harness.sandbox.traps import seccomp
 linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
 seccomp.trap([seccomp.Wanted("ioctl", 1, 0xFFFFFFFF, 0x12345678)])

@@ -1,7 +1,8 @@
 """The folder that is mounted at /dev, with a mount point of the right type for each device.
 
 It is made once, beside the machine's tree in the cache. Some file systems refuse such mount
-points, as a container's overlay does. There, each boot makes the folder in memory instead.
+points, as a container's overlay does. They also vanish if the cache becomes a layer of an overlay,
+or is copied by a tool that skips devices. Each boot then makes the folder in memory instead.
 """
 
 import os
@@ -28,7 +29,8 @@ def prepare_dev(tree: str, grafts: Iterable[Entry]) -> None:
 
 def mount_dev(host: str, layout: Layout) -> None:
     """Mount /dev, with the standard devices. `host` leads to the host's root."""
-    if os.path.isdir(cached := host + layout.tree + _BESIDE_THE_TREE):
+    cached = host + layout.tree + _BESIDE_THE_TREE
+    if os.path.exists(f"{cached}/null"):
         linux.bind(cached, "/dev")
     else:
         linux.mount_tmpfs("/dev")
