@@ -94,6 +94,11 @@ def test_a_bad_pointer_gets_efault_and_other_files_are_the_kernels(host):
     assert ask(host, "call('/dev/null', 0x80084b01, bytearray(8))") == str(errno.ENOTTY)
 
 
+def test_the_block_size_of_a_node_is_the_kernels_to_answer(host):
+    assert ask(host, "call('/dev/kfd', 2, bytearray(4))") == "None"
+    assert host.notes == []
+
+
 def test_a_host_that_cannot_answer_says_so(monkeypatch):
     def refuse(_):
         raise Unsupported("not on this processor")

@@ -13,6 +13,8 @@ from e2e_harness.machine.vendor import vendors
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 
+_FIGETBSZ = 2  # it has nvidia-uvm's type, but Linux answers it for any file and asks no driver
+
 
 class Unanswered(Exception):
     """We do not simulate this request. The text, if any, says which of its kind it was."""
@@ -92,7 +94,7 @@ class DriverCalls(Trap):
         except OSError:
             return False
         driver = next((each for each in self._drivers if each.serves(request.device)), None)
-        if not driver and not request.device.startswith("/dev/dri/"):
+        if request.code == _FIGETBSZ or not (driver or request.device.startswith("/dev/dri/")):
             return False  # other devices, such as the console's keyboard, use the same letters
         try:
             if not driver:
