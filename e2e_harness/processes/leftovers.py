@@ -21,6 +21,8 @@ def below(spared: Collection[int], fork_server: int | None) -> list[int]:
 
     The fork server's children end by themselves, but what they have started is a scenario's.
     """
+    if fork_server and trees.children(os.getpid()) == [fork_server]:  # as after most scenarios
+        return [pid for each in trees.children(fork_server) for pid in trees.descendants(each)]
     found = trees.descendants(os.getpid())
     kept = set(spared).union(
         *(trees.children(pid) if pid == fork_server else trees.descendants(pid) for pid in spared)

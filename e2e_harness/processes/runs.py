@@ -33,6 +33,9 @@ class Run(NamedTuple):
         remove_tree(self.folder)
 
 
+_begun: dict[tuple[str | None, ...], tuple[Run, int]] = {}  # by `_variables`, with its process id
+
+
 def run_id(pid: int) -> str:
     """Name a process by its id and its start time, which no later process can share."""
     return f"{pid}-{start_time(pid)}"
@@ -53,6 +56,9 @@ def recorded_runs() -> list[Run]:
 def current_run() -> Run:
     """The live run that started this process. With none, this process becomes one."""
     with _choosing:
+        run, owner = _begun.get(_variables(), (None, 0))
+        if run and owner in (os.getpid(), os.getppid()) and os.path.isdir(run.folder):
+            return run  # as it is for each of a worker's forks
         base = runs_folder()
         inherited = os.environ.get(MARK, "")
         run = Run(inherited, base / f"{_PREFIX}{inherited}")
@@ -61,8 +67,14 @@ def current_run() -> Run:
         own = run_id(os.getpid())
         run = Run(own, private_folder(base / f"{_PREFIX}{own}"))
         os.environ[MARK] = run.id
+        _begun[_variables()] = run, os.getpid()
         atexit.register(_finish, run, os.getpid())
         return run
+
+
+def _variables() -> tuple[str | None, ...]:
+    """The values that choose a run and its folder."""
+    return tuple(map(os.environ.get, (MARK, "E2E_RUNS_DIR", "TMPDIR")))
 
 
 def _finish(run: Run, owner: int) -> None:

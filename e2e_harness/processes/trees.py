@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows every signal kills
@@ -137,12 +137,15 @@ def reap_all(*, wait: bool = False) -> dict[int, int]:
 @contextmanager
 def exit_files(pid: int) -> Iterator[list[int]]:
     """Yield a file that becomes readable when the process ends, or none if the OS has none."""
-    with ExitStack() as opened:
+    try:
+        files = [os.pidfd_open(pid)]
+    except (AttributeError, OSError):
         files = []
-        with suppress(AttributeError, OSError):
-            files.append(os.pidfd_open(pid))
-            opened.callback(os.close, files[0])
+    try:
         yield files
+    finally:
+        for file in files:
+            os.close(file)
 
 
 def has_children() -> bool:
