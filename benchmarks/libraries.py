@@ -1,7 +1,7 @@
 """What the simulated libraries cost: one call, and a scenario that loads none.
 
 The scenario's peer is this harness as it was just before it had libraries. That commit and
-HEAD are installed alike, each into a temporary environment.
+HEAD are installed alike, each into a temporary environment, and run at once with a worker each.
 """
 
 import subprocess
@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import QUICK, Row, interleave, main
+from measure import QUICK, Row, main, together
 from suites import ONE_TRUE, run_suite, write_suite
 
 from e2e_harness import simulate
 from e2e_harness.inputs.settings import Settings
 
-MACHINE = "h100-x8"
+MACHINES = ("h100-x8", "mi300x-x8", "no-gpu")
 BEFORE = "3db9e65"
-SCENARIOS = 20 if QUICK else 400
+SCENARIOS = 20 if QUICK else 300
 _CHECKOUT = Path(__file__).resolve().parents[1]
 # Timed inside the scenario, in turns. A monitor makes its calls in bursts, and so does this.
 _TIMER = """
@@ -38,20 +38,24 @@ print(statistics.median(calls), statistics.median(starts))
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    with simulate(MACHINE, settings=Settings(scratch)) as host:
+    with simulate("h100-x8", settings=Settings(scratch)) as host:
         timed = host.run([sys.executable, "-c", _TIMER, "5" if QUICK else "500"])
         if timed.exit_status != 0:
             sys.exit(f"The library did not answer every call.\n{timed.stderr}")
     ours, peer = map(float, timed.stdout.split())
     yield Row("a call of `nvmlDeviceGetMemoryInfo`", ours, peer, "starting /bin/true", 1 / 5)
 
-    steps = (f'Given the simulated machine "{MACHINE}"', *ONE_TRUE[1:])
-    suite = write_suite(scratch / "suite", SCENARIOS, steps)
     harnesses = install("HEAD", scratch / "new"), install(BEFORE, scratch / "old")
-    runs = (partial(run_suite, suite, harness=each) for each in harnesses)
-    ours, peer = interleave(*runs, rounds=15)
-    work = f"a scenario on {MACHINE} that loads no library"
-    yield Row(work, ours / SCENARIOS, peer / SCENARIOS, f"the same at {BEFORE}", 1.05)
+    for machine in MACHINES:
+        steps = (f'Given the simulated machine "{machine}"', *ONE_TRUE[1:])
+        suites = (
+            write_suite(scratch / machine / name, SCENARIOS, steps) for name in ("new", "old")
+        )
+        pairs = zip(suites, harnesses, strict=True)
+        runs = (partial(run_suite, suite, harness=harness, jobs=1) for suite, harness in pairs)
+        ours, peer = (seconds / SCENARIOS for seconds in together(*runs, rounds=5))
+        work = f"a scenario on {machine} that loads no library"
+        yield Row(work, ours, peer, f"the same at {BEFORE}", 1.05)
 
 
 def install(commit: str, folder: Path) -> str:
