@@ -13,7 +13,7 @@ from e2e_harness.machine.vendor import vendors
 from e2e_harness.sandbox.traps.dispatcher import Trap
 from e2e_harness.sandbox.traps.seccomp import Trapped, Wanted
 
-_FIGETBSZ = 2  # it has nvidia-uvm's type, but Linux answers it for any file and asks no driver
+_FIGETBSZ = 2  # a GPU's driver uses its type too, but Linux answers it for any file by itself
 
 
 class Unanswered(Exception):
