@@ -11,9 +11,12 @@ from posixpath import basename, dirname
 from e2e_harness.machine import repository
 from e2e_harness.machine.faults import DOWNLOADERS, ToolFaultKind
 from e2e_harness.machine.model import BuildState, DriverState, File, Machine
+from e2e_harness.machine.running import LOADERS
 from e2e_harness.machine.stack import Package, stacks
+from e2e_harness.machine.vendor import vendors
 
 WSL_LIB = "/usr/lib/wsl/lib"
+MESA_EGL = "libEGL_mesa.so.0"
 _SYSTEM32 = "/mnt/c/Windows/System32"
 _COREUTILS = "bin/arch bin/groups bin/id bin/stat bin/uname"
 _KMOD = "sbin/depmod sbin/lsmod sbin/modinfo sbin/modprobe sbin/rmmod"
@@ -90,8 +93,12 @@ def libraries(machine: Machine) -> dict[str, str]:
     """What the linker's cache holds: soname to path, in order."""
     paths = [path for package in packages(machine).values() for path in package.libraries]
     paths += [*_wsl_libraries(machine), *optional_libraries(machine)]
-    absent = {name for name, setting in machine.libraries.items() if setting.mode == "absent"}
-    return dict(sorted((basename(p), p) for p in paths if library_name(p) not in absent))
+    return dict(sorted((basename(p), p) for p in paths if not _is_absent(machine, p)))
+
+
+def _is_absent(machine: Machine, library: str) -> bool:
+    setting = machine.libraries.get(library_name(library))
+    return bool(setting and setting.mode == "absent")
 
 
 def optional_libraries(machine: Machine) -> list[str]:
@@ -116,9 +123,30 @@ def gpu_libraries(machine: Machine) -> dict[str, tuple[str, ...]]:
     optional = optional_libraries(machine)
     paths = [path for path in libraries(machine).values() if path not in system]
     found: dict[str, tuple[str, ...]] = {}
+    paths += [f"{LOADERS}/{name}" for name in _loaders(machine) if not _is_absent(machine, name)]
     for path in sorted(paths, key=lambda path: (path in optional, -len(path))):
         found[library_name(path)] = (*found.get(library_name(path), ()), path)
     return dict(sorted(found.items()))
+
+
+def _loaders(machine: Machine) -> set[str]:
+    """The distribution's libraries that lead to the machine's drivers for graphics and OpenCL."""
+    present = libraries(machine)
+    found: set[str] = set()
+    has_mesa = "libd3d12.so" in present  # Mesa draws through that on WSL
+    for name, stack in stacks(machine).items():
+        vendor = vendors()[name]
+        drivers = {
+            "libOpenCL.so.1": vendor.opencl_driver,
+            "libvulkan.so.1": vendor.vulkan_driver,
+            "libEGL.so.1": vendor.egl_driver,
+        }
+        found.update(loader for loader, driver in drivers.items() if driver in present)
+        if stack.gpus and stack.driver.state is not DriverState.ABSENT and not vendor.egl_driver:
+            has_mesa = True
+    return found.union(
+        ["libEGL.so.1", MESA_EGL, "libva.so.2", "libva-drm.so.2"] if has_mesa else []
+    )
 
 
 def library_name(path: str) -> str:

@@ -29,10 +29,11 @@ from e2e_harness.machine.running import (
     EGL_DRIVERS,
     LIBRARY_PATH,
     LIBRARY_SOCKET,
+    LOADERS,
     OPENCL_DRIVERS,
     VULKAN_DRIVERS,
 )
-from e2e_harness.machine.software import library_files, library_name
+from e2e_harness.machine.software import MESA_EGL, library_files, library_name
 from e2e_harness.machine.stack import stacks
 from e2e_harness.machine.vendor import driver_libraries, vendors
 from e2e_harness.sandbox.root.layout import is_host_gpu_software
@@ -67,7 +68,7 @@ def _entries(seen: Observed, described: Container[str]) -> Iterator[Entry]:
         setting = seen.machine.libraries.get(library.name)
         is_real = bool(setting and setting.mode == "real")
         file, *links = library.paths
-        if library.soname in seen.libraries:
+        if library.soname in seen.libraries or os.path.dirname(file) == LOADERS:
             yield from [_hosts_own(library)] if is_real else _written(library, files)
         yield from (_link(path, file) for path in links if os.path.basename(path) in seen.libraries)
         for path in library.paths:
@@ -83,6 +84,8 @@ def _entries(seen: Observed, described: Container[str]) -> Iterator[Entry]:
         yield Entry(LD_CACHE, Kind.FILE, 0o444, write_cache(kept, added), _SOURCE)
     yield from _for_library_path(by_name, [*hidden, *unwanted])
     yield from _for_loaders(seen)
+    if MESA_EGL in by_name:  # a program may bring the loader of EGL to a host that has no Mesa
+        yield _text(f"{EGL_DRIVERS}/50_mesa.json", _manifest(by_name[MESA_EGL]))
 
 
 def _can_stand_in(hosts_library: str | None, seen: Observed) -> bool:

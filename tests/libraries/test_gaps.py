@@ -16,6 +16,7 @@ from e2e_harness.machine import software
 from e2e_harness.machine.description.load import describe, load_machine
 from e2e_harness.machine.render.entries import Kind
 from e2e_harness.machine.render.host_root import observe
+from e2e_harness.machine.running import LOADERS
 
 NVIDIA = {"gpus": ["h100", "h100"]}
 AMD = {"gpus": ["mi210"], "rocm": "6.4.1"}
@@ -48,6 +49,7 @@ def loaded(host, *names):
 def test_each_listed_library_is_simulated_or_a_gap(machine, tmp_path):
     with simulate(machine, settings=Settings(tmp_path, allow_gaps=("*",))) as host:
         libraries = software.gpu_libraries(host.machine)
+        libraries = {name: own for name, own in libraries.items() if LOADERS not in own[0]}
         paths = [path for own in libraries.values() for path in own]
         listed = host.run("ldconfig -p").stdout
         assert len(paths) > 5
@@ -97,7 +99,7 @@ def test_the_loaders_cache_keeps_the_hosts_rows():
         inside = host.run("/sbin/ldconfig -p").stdout.splitlines()[1:]
     outside = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True).splitlines()[1:]
     plain = [row for row in outside if "=>" in row and "hwcap" not in row]
-    assert [row for row in inside if "/usr/lib/wsl/" not in row] == plain
+    assert [row for row in inside if "/usr/lib/wsl/" not in row and LOADERS not in row] == plain
 
 
 def test_the_hosts_driver_never_shows(monkeypatch, tmp_path):
@@ -269,6 +271,53 @@ def test_the_loaders_end_in_a_gap_in_host_root_mode(
             assert "OCL_ICD_VENDORS" not in host.env
             host.change(NVIDIA | {"driver": {"nvidia": "dkms"}})
         host.run([need_program(program)])
+
+
+MESA = "libEGL.so.1 libEGL_mesa.so.0 libva.so.2 libva-drm.so.2"
+ALL_LOADERS = f"libOpenCL.so.1 libvulkan.so.1 {MESA}"
+
+
+def pretend_that_the_host_lacks(sonames, monkeypatch, tmp_path):
+    rows = [row for row in files._hosts_libraries() if row.name not in sonames.split()]
+    monkeypatch.setattr(files, "_hosts_libraries", lambda: rows)
+    monkeypatch.setenv("E2E_CACHE_DIR", str(tmp_path / "cache"))  # no other test may get these
+
+
+@pytest.mark.parametrize("isolation", ["namespaces", "syscalls", "host-root"])
+@pytest.mark.parametrize(
+    ("machine", "gaps"),
+    [
+        (NVIDIA, "libOpenCL.so.1 libvulkan.so.1 libEGL.so.1"),
+        (NVIDIA | {"libraries": {"libGLX_nvidia": "absent"}}, "libOpenCL.so.1 libEGL.so.1"),
+        (NVIDIA | {"libraries": {"libOpenCL": "absent"}}, "libvulkan.so.1 libEGL.so.1"),
+        (NVIDIA | {"wsl": {}}, MESA),
+        (AMD, f"libOpenCL.so.1 {MESA}"),
+        ("arc-b580", ALL_LOADERS),
+        ("no-gpu", ""),
+    ],
+)
+def test_a_loader_that_the_host_lacks_is_a_gap(machine, gaps, isolation, monkeypatch, tmp_path):
+    pretend_that_the_host_lacks(ALL_LOADERS, monkeypatch, tmp_path)
+    canary = HostRoot(canary="sh -c 'cat $E2E_HOST_ROOT/etc/os-release'")
+    settings = Settings(tmp_path, host_root=canary, allow_gaps=("*",))
+    with simulate(machine, settings=settings, isolation=isolation) as host:
+        loaded(host, *ALL_LOADERS.split())
+        assert [gap.asked for gap in host.gaps()] == gaps.split()
+
+
+def test_egl_with_no_mesa_on_the_host_is_a_gap(monkeypatch, tmp_path):
+    pretend_that_the_host_lacks("libEGL_mesa.so.0", monkeypatch, tmp_path)
+    with pytest.raises(NotSimulated, match="libEGL_mesa"), simulate("w7900") as host:
+        host.env["__EGL_VENDOR_LIBRARY_DIRS"] = "/etc/glvnd/egl_vendor.d"  # and not the host's
+        host.run([*PYTHON, "import ctypes; ctypes.CDLL('libEGL.so.1').eglGetDisplay(None)"])
+
+
+def test_the_hosts_loader_is_no_gap_and_can_be_made_absent(need_program):
+    need_program("vulkaninfo")
+    with simulate(NVIDIA) as host:
+        assert loaded(host, "libvulkan.so.1")
+        host.change({"libraries": {"libvulkan": "absent"}})
+        assert not loaded(host, "libvulkan.so.1")
 
 
 @pytest.mark.parametrize("machine", ["no-gpu", "driver-absent", "mi300x-x1", AMD])
