@@ -78,6 +78,7 @@ class HostRootHost(SimulatedHost):
         }
         self._set_simulated_env(root, str(self._folder.programs()), own)
         searched = [root + running.LIBRARY_PATH, self.env.get("LD_LIBRARY_PATH")]
+        searched.append(root + running.LOADERS)  # last, since a program may bring its own
         self.add_env({"LD_LIBRARY_PATH": ":".join(filter(None, searched))})
         self._first_env = dict(self.env)
         self._lead_loaders()

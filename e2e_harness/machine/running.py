@@ -16,7 +16,7 @@ SECURE_BIN = f"{FOLDER}/secure-bin"  # on WSL, the stand-ins that are on the PAT
 STATE = f"{FOLDER}/state"
 OBSERVED = f"{FOLDER}/observed.pickle"
 LIBRARY_PATH = f"{FOLDER}/lib"  # a link to each library that is found by its name alone
-LOADERS = f"{FOLDER}/loaders"  # gaps, for a host that lacks the loader of Vulkan or the like
+LOADERS = f"{LIBRARY_PATH}/loaders"  # gaps, for a host that lacks the loader of Vulkan or the like
 LIBRARY_SOCKET = f"{FOLDER}/store/libraries"
 LIBRARY_MARK = b"e2e-harness: a library call"  # each library that we write holds these words
 # The loaders of OpenCL, Vulkan and EGL find their drivers through the files in these folders.

@@ -63,12 +63,20 @@ def _entries(seen: Observed, described: Container[str]) -> Iterator[Entry]:
     # If the description has a file of its own in that place, the library stays at its soname.
     files = {name: at for name, at in library_files(seen.machine).items() if at not in described}
     by_name: dict[str, str] = {}
+    loaders: dict[str, str] = {}
     for library in installed_libraries(seen):
         check_faults(seen.machine, library)
         setting = seen.machine.libraries.get(library.name)
         is_real = bool(setting and setting.mode == "real")
         file, *links = library.paths
-        if library.soname in seen.libraries or os.path.dirname(file) == LOADERS:
+        if os.path.dirname(file) == LOADERS:
+            if is_real:
+                yield _hosts_own(library)
+            elif not _can_stand_in(on_host.get(library.soname), seen):
+                loaders[library.soname] = file
+                yield from _missing_loader(library)
+            continue
+        if library.soname in seen.libraries:
             yield from [_hosts_own(library)] if is_real else _written(library, files)
         yield from (_link(path, file) for path in links if os.path.basename(path) in seen.libraries)
         for path in library.paths:
@@ -78,14 +86,21 @@ def _entries(seen: Observed, described: Container[str]) -> Iterator[Entry]:
     absent = {name for name, setting in seen.machine.libraries.items() if setting.mode == "absent"}
     unwanted = [row for row in kept if library_name(row.name) in absent]
     yield from (Entry(_real_folder(row.path), Kind.ABSENT, source=_SOURCE) for row in unwanted)
-    added = [CachedLibrary(name, path, FLAGS[PROCESSOR]) for name, path in by_name.items()]
+    added = [CachedLibrary(name, at, FLAGS[PROCESSOR]) for name, at in (by_name | loaders).items()]
     kept = [row for row in kept if row not in unwanted]
     if added or len(kept) < len(hosts):
         yield Entry(LD_CACHE, Kind.FILE, 0o444, write_cache(kept, added), _SOURCE)
     yield from _for_library_path(by_name, [*hidden, *unwanted])
     yield from _for_loaders(seen)
-    if MESA_EGL in by_name:  # a program may bring the loader of EGL to a host that has no Mesa
-        yield _text(f"{EGL_DRIVERS}/50_mesa.json", _manifest(by_name[MESA_EGL]))
+
+
+def _missing_loader(library: InstalledLibrary) -> Iterator[Entry]:
+    """The gap for a loader that the host lacks."""
+    yield from _written(library, {})
+    # In host-root mode, Python's find_library can find only this name.
+    yield _link(f"{LOADERS}/{library.name}.so", library.paths[0])
+    if library.soname == MESA_EGL:  # a program may bring the loader of EGL to a host with no Mesa
+        yield _text(f"{EGL_DRIVERS}/50_mesa.json", _manifest(library.paths[0]))
 
 
 def _can_stand_in(hosts_library: str | None, seen: Observed) -> bool:
@@ -151,7 +166,8 @@ def _for_library_path(ours: Mapping[str, str], hidden: Sequence[CachedLibrary]) 
 
     It has a link to each of our libraries, and an empty file in place of each hidden one.
     """
-    yield Entry(LIBRARY_PATH, Kind.DIR, 0o555, source=_SOURCE)
+    for folder in (LIBRARY_PATH, LOADERS):  # glibc never looks again in a folder that was missing
+        yield Entry(folder, Kind.DIR, 0o555, source=_SOURCE)
     for name in sorted({row.name for row in hidden}.difference(ours)):
         yield Entry(f"{LIBRARY_PATH}/{name}", Kind.FILE, source=_SOURCE)
     yield from (_link(f"{LIBRARY_PATH}/{name}", path) for name, path in ours.items())

@@ -305,6 +305,23 @@ def test_a_loader_that_the_host_lacks_is_a_gap(machine, gaps, isolation, monkeyp
         assert [gap.asked for gap in host.gaps()] == gaps.split()
 
 
+@pytest.mark.parametrize("isolation", ["namespaces", "syscalls", "host-root"])
+def test_a_programs_own_loader_wins_and_a_search_finds_the_gap(
+    isolation, need_program, monkeypatch, tmp_path
+):
+    pretend_that_the_host_lacks(ALL_LOADERS, monkeypatch, tmp_path)
+    (tmp_path / "va.c").write_text("int vaOwn(void) { return 7; }")
+    subprocess.run([need_program("gcc"), "-shared", "va.c", "-o", "libva.so.2"], check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    canary = HostRoot(canary="sh -c 'cat $E2E_HOST_ROOT/etc/os-release'")
+    settings = Settings(tmp_path, host_root=canary, allow_gaps=("libva-drm",))
+    start = "from ctypes import CDLL, util"
+    with simulate(AMD, settings=settings, isolation=isolation) as host:
+        assert host.run([*PYTHON, f"{start}; print(CDLL('libva.so.2').vaOwn())"]).stdout == "7\n"
+        host.run([*PYTHON, f"{start}; CDLL(util.find_library('va-drm') or 'libva-drm.so')"])
+        assert [gap.asked for gap in host.gaps()] == ["libva-drm.so.2"]
+
+
 def test_egl_with_no_mesa_on_the_host_is_a_gap(monkeypatch, tmp_path):
     pretend_that_the_host_lacks("libEGL_mesa.so.0", monkeypatch, tmp_path)
     with pytest.raises(NotSimulated, match="libEGL_mesa"), simulate("w7900") as host:
