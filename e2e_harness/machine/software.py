@@ -130,7 +130,7 @@ def gpu_libraries(machine: Machine) -> dict[str, tuple[str, ...]]:
 
 
 def _loaders(machine: Machine) -> set[str]:
-    """The distribution's libraries that lead to the machine's drivers for graphics and OpenCL."""
+    """The distribution's libraries that lead to the machine's drivers for its GPUs."""
     present = libraries(machine)
     found: set[str] = set()
     has_mesa = "libd3d12.so" in present  # Mesa draws through that on WSL
@@ -144,9 +144,12 @@ def _loaders(machine: Machine) -> set[str]:
         found.update(loader for loader, driver in drivers.items() if driver in present)
         if stack.gpus and stack.driver.state is not DriverState.ABSENT and not vendor.egl_driver:
             has_mesa = True
-    return found.union(
-        ["libEGL.so.1", MESA_EGL, "libva.so.2", "libva-drm.so.2"] if has_mesa else []
-    )
+            found.update(() if machine.wsl else vendor.drm_libraries)
+    if has_mesa:
+        found |= {"libEGL.so.1", MESA_EGL, "libva.so.2", "libva-drm.so.2"}
+    if "libEGL.so.1" in found:
+        found.add("libGL.so.1")  # a program that misses it never gets as far as EGL
+    return found
 
 
 def library_name(path: str) -> str:

@@ -50,6 +50,7 @@ class Vendor:
     hidden_paths: tuple[str, ...] = ()  # globs: the host's copies of its software
     driver_libraries: tuple[str, ...] = ()  # globs: the host's libraries that need a real GPU
     opencl_driver = vulkan_driver = egl_driver = ""  # the sonames to which these loaders are led
+    drm_libraries: tuple[str, ...] = ()  # the distribution's, through which programs list its GPUs
     repository_names: tuple[str, ...] = ()  # the host's apt and yum sources with these are hidden
     captured_files: tuple[str, ...] = ()  # regular expressions: what a capture may hold beyond /sys
     templates: tuple[str, ...] = ()  # in its `templates/`, in the order in which they run

@@ -273,8 +273,10 @@ def test_the_loaders_end_in_a_gap_in_host_root_mode(
         host.run([need_program(program)])
 
 
-MESA = "libEGL.so.1 libEGL_mesa.so.0 libva.so.2 libva-drm.so.2"
-ALL_LOADERS = f"libOpenCL.so.1 libvulkan.so.1 {MESA}"
+OPENGL = "libGL.so.1 libEGL.so.1"
+MESA = f"{OPENGL} libEGL_mesa.so.0 libva.so.2 libva-drm.so.2"
+DRM = "libdrm.so.2 libdrm_amdgpu.so.1"
+ALL_LOADERS = f"libOpenCL.so.1 libvulkan.so.1 {MESA} {DRM}"
 
 
 def pretend_that_the_host_lacks(sonames, monkeypatch, tmp_path):
@@ -287,12 +289,13 @@ def pretend_that_the_host_lacks(sonames, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("machine", "gaps"),
     [
-        (NVIDIA, "libOpenCL.so.1 libvulkan.so.1 libEGL.so.1"),
-        (NVIDIA | {"libraries": {"libGLX_nvidia": "absent"}}, "libOpenCL.so.1 libEGL.so.1"),
-        (NVIDIA | {"libraries": {"libOpenCL": "absent"}}, "libvulkan.so.1 libEGL.so.1"),
+        (NVIDIA, f"libOpenCL.so.1 libvulkan.so.1 {OPENGL}"),
+        (NVIDIA | {"libraries": {"libGLX_nvidia": "absent"}}, f"libOpenCL.so.1 {OPENGL}"),
+        (NVIDIA | {"libraries": {"libOpenCL": "absent"}}, f"libvulkan.so.1 {OPENGL}"),
         (NVIDIA | {"wsl": {}}, MESA),
-        (AMD, f"libOpenCL.so.1 {MESA}"),
-        ("arc-b580", ALL_LOADERS),
+        ("wsl2", f"libOpenCL.so.1 {MESA}"),
+        (AMD, f"libOpenCL.so.1 {MESA} {DRM}"),
+        ("arc-b580", f"libOpenCL.so.1 libvulkan.so.1 {MESA}"),
         ("no-gpu", ""),
     ],
 )

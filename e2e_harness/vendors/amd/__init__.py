@@ -46,6 +46,7 @@ class Amd(Vendor):
     hidden_paths = ("/opt/rocm*", "/opt/amdgpu*", "/usr/local/rocm*")
     repository_names = (*software_names, "radeon")
     opencl_driver, vulkan_driver = "libamdocl64.so", "libvulkan_radeon.so"
+    drm_libraries = ("libdrm.so.2", "libdrm_amdgpu.so.1")
     captured_files = (r"/opt/rocm[^/]*/\.info/[\w-]+",)
     templates = ("amdgpu", "management", "kfd", "rocm")
 
