@@ -42,6 +42,16 @@ def test_a_change_is_this_scenarios_alone_and_can_be_undone(host, sh):
     assert "Read-only" in host.run(["touch", "/sys/module/amdgpu/new"]).stderr
 
 
+def test_a_gpu_that_a_change_brought_can_be_taken_away_and_brought_again(sh):
+    with simulate("no-gpu") as host:
+        for _ in range(2):
+            host.change({"gpus": ["w7900"], "driver": {"amd": "dkms"}})
+            assert sh(host, "ls /sys/module/amdgpu/drivers") == "pci:amdgpu"
+            host.change({"gpus": []})
+            sh(host, "test ! -e /sys/module/amdgpu/drivers/pci:amdgpu")
+            assert "Read-only" in host.run(["touch", "/sys/module/amdgpu/new"]).stderr
+
+
 def test_any_path_can_be_written_without_touching_the_host(host, sh, tmp_path):
     (tmp_path / "real").write_text("real")
     paths = [

@@ -100,7 +100,8 @@ class MountEditor:
             if os.path.lexists(path):  # of a folder that would not go, this raises the reason
                 (os.rmdir if is_a(path, stat.S_ISDIR) else os.unlink)(path)
         except OSError as error:
-            if error.errno != errno.EBUSY or os.path.dirname(path) not in self._opened:
+            is_held = error.errno in (errno.EBUSY, errno.ENOTEMPTY)
+            if not is_held or os.path.dirname(path) not in self._opened:
                 raise
             self._open_up_again(*os.path.split(path))
 
@@ -108,6 +109,7 @@ class MountEditor:
         """Remove a name that is still a mount point in a covered copy of `folder`.
 
         Opening up a folder leaves such a copy of each one below it that was opened earlier.
+        A full folder that an earlier change wrote in /sys is removed in this way too.
         """
         linux.set_read_only(folder)
         self._opened.remove(folder)
