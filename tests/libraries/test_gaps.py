@@ -60,6 +60,21 @@ def test_each_listed_library_is_simulated_or_a_gap(machine, tmp_path):
         assert loaded(host, *names) == names
 
 
+@pytest.mark.parametrize(
+    ("rocm", "hipblas", "rocblas", "has_gfx950"),
+    [("5.7.1", 1, 3, False), ("6.4.1", 2, 4, False), ("7.0.2", 3, 5, True)],
+)
+def test_rocm_has_the_math_libraries_that_programs_look_for(rocm, hipblas, rocblas, has_gfx950):
+    names = [f"libhipblas.so.{hipblas}", f"librocblas.so.{rocblas}"]
+    with pytest.raises(NotSimulated, match=names[0]), simulate(AMD | {"rocm": rocm}) as host:
+        kernels = host.run("ls /opt/rocm/lib/rocblas/library").stdout.split()
+        assert "TensileLibrary_lazy_gfx90a.dat" in kernels
+        assert ("TensileLibrary_lazy_gfx950.dat" in kernels) == has_gfx950
+        assert loaded(host, *names) == names
+        host.change({"libraries": {"libhipblas": "absent", "librocblas": "absent"}})
+        assert "blas" not in host.run("ls /opt/rocm/lib").stdout
+
+
 def test_a_gap_names_the_library_and_the_remedy():
     with pytest.raises(NotSimulated) as gap, simulate(NVIDIA) as host:
         assert loaded(host, "libnvcuvid.so") == ["libnvcuvid.so"]

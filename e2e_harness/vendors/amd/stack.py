@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from e2e_harness.base.releases import latest_in, numbers
+from e2e_harness.base.releases import latest_in, numbers, rows_in
 from e2e_harness.machine.model import DriverState, Gpu, Machine
 from e2e_harness.machine.software import library_name, paths_in
 from e2e_harness.machine.stack import DeviceNode, Module, Package, Stack
@@ -15,7 +15,17 @@ _RELEASE_CODE = re.compile(r"\.(\d)(\d\d)(\d\d)-")  # the 60204 of 6.2.60204-1 i
 _MAJORS = {
     "librocm_smi64.so": "none, 5 since 5.0, 6 since 6.0, 7 since 6.1, 1 since 7.1",
     "libamd_smi.so": "none, 24 since 6.1, 25 since 6.4, 26 since 7.0",
+    "libhipblas.so": "0, 1 since 5.6, 2 since 6.0, 3 since 7.0",
+    "librocblas.so": "0, 3 since 5.6, 4 since 6.0, 5 since 7.0",
 }
+# What a full install adds to HIP. Programs take the last two as the sign of a usable ROCm.
+_BESIDE_HIP = ("libamdocl64.so", "libhipblas.so", "librocblas.so")
+# The GPUs for which rocBLAS's own build makes kernels.
+_ROCBLAS_TARGETS = (
+    "gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1012, gfx1030, gfx1100, gfx1101, gfx1102,"
+    " gfx942 since 5.7, gfx1151 since 6.3, gfx1200 since 6.3, gfx1201 since 6.3,"
+    " gfx950 since 7.0, gfx1150 since 7.0, gfx1103 since 7.1"
+)
 _CDNA = ("gfx908", "gfx90a", "gfx94", "gfx95")
 _FIRST_WITH_PARTITIONS, _PARTITION_FUNCTION = (6, 2), b"rsmi_dev_partition_id_get"  # of rocm_smi
 
@@ -63,6 +73,10 @@ class AmdStack(Stack):
             return not is_old and _PARTITION_FUNCTION not in Path(hosts_library).read_bytes()
         return False
 
+    def rocblas_targets(self) -> list[str]:
+        rows = rows_in(numbers(self.machine.rocm or "0"), _ROCBLAS_TARGETS.split(","))
+        return [row.strip() for row in rows]
+
     def install_folders(self) -> list[str]:
         return [self.machine.rocm_path] if self.machine.rocm_path else []
 
@@ -91,12 +105,13 @@ def _rocm(machine: Machine) -> Iterator[Package]:
     root = machine.rocm_path
     for name, summary, sonames, programs in rows:
         files = paths_in(f"{root}/lib", sonames), paths_in(f"{root}/bin", programs)
-        optional = "libamdocl64.so" if sonames == hip else _versioned(sonames, machine.rocm)
+        more = _BESIDE_HIP if sonames == hip else ()
+        optional = " ".join([*more, *(_versioned(each, machine.rocm) for each in (sonames, *more))])
         yield Package(name, f"{machine.rocm}-1", summary, *files, paths_in(f"{root}/lib", optional))
 
 
 def _versioned(library: str, rocm: str) -> str:
-    """The name by which programs are linked to a management library, or nothing."""
+    """The name by which programs are linked to the library, if `_MAJORS` has one."""
     major = latest_in(numbers(rocm), _MAJORS.get(library, "none"))
     return "" if major == "none" else f"{library}.{major}"
 
