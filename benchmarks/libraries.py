@@ -1,25 +1,39 @@
 """What the simulated libraries cost: one call, and a scenario that loads none.
 
 The scenario's peer is this harness as it was just before it had libraries. That commit and
-HEAD are installed alike, each into a temporary environment, and run at once with a worker each.
+HEAD are installed alike, each into a temporary environment.
 """
 
+import socket
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
-from measure import QUICK, Row, main, together
-from suites import ONE_TRUE, run_suite, write_suite
+from measure import QUICK, Row, Work, interleave, main
+from suites import HARNESS_STEPS, ONE_TRUE, run_suite, write_suite
 
 from e2e_harness import simulate
 from e2e_harness.inputs.settings import Settings
 
 MACHINES = ("h100-x8", "mi300x-x8", "no-gpu")
 BEFORE = "3db9e65"
-SCENARIOS = 20 if QUICK else 300
+BATCH, ROUNDS = 20, 2 if QUICK else 100
+_WORKERS = 2
 _CHECKOUT = Path(__file__).resolve().parents[1]
+_GATE = """
+import socket
+from behave import given
+@given("its turn")
+def wait(context):
+    with socket.socket(socket.AF_UNIX) as gate:
+        gate.connect("gate")
+        gate.recv(1)
+"""
 # Timed inside the scenario, in turns. A monitor makes its calls in bursts, and so does this.
 _TIMER = """
 import ctypes, os, statistics, sys, time
@@ -47,15 +61,41 @@ def rows(scratch: Path) -> Iterator[Row]:
 
     harnesses = install("HEAD", scratch / "new"), install(BEFORE, scratch / "old")
     for machine in MACHINES:
-        steps = (f'Given the simulated machine "{machine}"', *ONE_TRUE[1:])
-        suites = (
-            write_suite(scratch / machine / name, SCENARIOS, steps) for name in ("new", "old")
-        )
-        pairs = zip(suites, harnesses, strict=True)
-        runs = (partial(run_suite, suite, harness=harness, jobs=1) for suite, harness in pairs)
-        ours, peer = (seconds / SCENARIOS for seconds in together(*runs, rounds=5))
+        with (
+            in_batches(harnesses[0], machine, scratch / machine / "new") as new,
+            in_batches(harnesses[1], machine, scratch / machine / "old") as old,
+        ):
+            ours, peer = interleave(new, old, rounds=ROUNDS, average=fmean)
         work = f"a scenario on {machine} that loads no library"
-        yield Row(work, ours, peer, f"the same at {BEFORE}", 1.05)
+        yield Row(work, ours / BATCH, peer / BATCH, f"the same at {BEFORE}", 1.05)
+
+
+@contextmanager
+def in_batches(harness: str, machine: str, root: Path) -> Iterator[Work]:
+    """Start `run -j 2`, and yield work that lets its next few scenarios run.
+
+    A host's speed changes within seconds, so whole runs in turns cannot show a difference of 5%.
+    """
+    steps = ("Given its turn", f'And the simulated machine "{machine}"', *ONE_TRUE[1:])
+    write_suite(root, BATCH * (ROUNDS + 1) + _WORKERS, steps, HARNESS_STEPS + _GATE)
+    with socket.socket(socket.AF_UNIX) as gate, ThreadPoolExecutor(1) as beside:
+        gate.bind(str(root / "gate"))
+        gate.listen()
+        gate.settimeout(60)
+        passed = beside.submit(run_suite, root, harness=harness)
+        waiting = deque(gate.accept()[0] for _ in range(_WORKERS))
+
+        def batch() -> None:
+            for started in range(BATCH + _WORKERS):
+                if started >= _WORKERS:  # a worker has finished one, and is ready with its next
+                    waiting.append(gate.accept()[0])
+                if started < BATCH:
+                    waiting.popleft().close()
+
+        yield batch
+        for scenario in waiting:
+            scenario.close()
+        passed.result()
 
 
 def install(commit: str, folder: Path) -> str:

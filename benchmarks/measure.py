@@ -1,4 +1,4 @@
-"""Time our work beside a peer's, in turns or at once, so that both meet the same load.
+"""Time our work beside a peer's, in turns, so that both meet the same load.
 
 A benchmark is a module here with `rows(scratch: Path) -> Iterator[Row]`, ending in
 `if __name__ == "__main__": main(rows)`. With QUICK=1 it runs small, to show that it works.
@@ -14,7 +14,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,34 +54,23 @@ class Row(NamedTuple):
         return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
 
 
-def interleave(*works: Work, rounds: int = 30, warm_up: bool = True) -> list[float]:
-    """The median seconds of each work, run in turns."""
+def interleave(
+    *works: Work,
+    rounds: int = 30,
+    warm_up: bool = True,
+    average: Callable[[list[float]], float] = statistics.median,
+) -> list[float]:
+    """The average seconds of each work, run in turns."""
     if warm_up:
         for work in works:
             work()
     samples: list[list[float]] = [[] for _ in works]
     for _ in range(min(rounds, 2) if QUICK else rounds):
         for work, times in zip(works, samples, strict=True):
-            times.append(_seconds(work))
-    return [statistics.median(times) for times in samples]
-
-
-def together(*works: Work, rounds: int) -> list[float]:
-    """The mean seconds of each work, with all of them started at once in each round.
-
-    A host's speed changes within seconds, so long works that run in turns meet different loads.
-    """
-    with ThreadPoolExecutor(len(works)) as pool:
-        _warm_up, *samples = (
-            list(pool.map(_seconds, works)) for _ in range(1 + (1 if QUICK else rounds))
-        )
-    return [statistics.fmean(times) for times in zip(*samples, strict=True)]
-
-
-def _seconds(work: Work) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+            start = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - start)
+    return [average(times) for times in samples]
 
 
 def command(argv: Sequence[str | Path], **options: Any) -> Work:

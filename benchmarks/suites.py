@@ -33,16 +33,13 @@ def write_suite(root: Path, count: int, steps: Iterable[str], code: str = HARNES
 
 
 def run_suite(
-    root: Path,
-    meanwhile: Callable[[int], None] | None = None,
-    harness: str = HARNESS,
-    jobs: int = 2,
+    root: Path, meanwhile: Callable[[int], None] | None = None, harness: str = HARNESS
 ) -> float:
-    """Run the suite, and return the peak megabytes of the run's largest process.
+    """Run it on two processes. Answers with the peak megabytes of the run's largest process.
 
     With no `meanwhile`, which is given the runner's pid, the run must pass.
     """
-    argv = [harness, "run", "-j", str(jobs)]
+    argv = [harness, "run", "-j", "2"]
     with subprocess.Popen(argv, cwd=root, stdout=subprocess.DEVNULL) as runner:
         if meanwhile:
             meanwhile(runner.pid)
