@@ -8,12 +8,10 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import QUICK, Row, command, interleave, main
+from measure import QUICK, Row, command, install, interleave, main
 from suites import results_of, run_suite, write_suite
 
 SCENARIOS = 20 if QUICK else 200
@@ -30,7 +28,8 @@ def true_succeeds(context):
 def rows(scratch: Path) -> Iterator[Row]:
     root = write_suite(scratch / "suite", SCENARIOS, ["Then true succeeds"], STEPS)
     options = ["--parallel-processes", "2", "--parallel-scheme", "scenario", "-o", "theirs"]
-    peer = command([os.environ.get("BEHAVEX") or install(scratch / "venv"), *options], cwd=root)
+    behavex = os.environ.get("BEHAVEX") or install("behavex==4.6.8", scratch / "venv") / "behavex"
+    peer = command([behavex, *options], cwd=root)
     ours, theirs = interleave(lambda: run_suite(root), peer, rounds=5)
     report = json.loads((root / "theirs/report.json").read_text(encoding="utf-8"))
     their_results = [each for feature in report["features"] for each in feature["scenarios"]]
@@ -38,12 +37,6 @@ def rows(scratch: Path) -> Iterator[Row]:
         if [each["status"] for each in results] != ["passed"] * SCENARIOS:
             raise SystemExit("The two did not both pass every scenario.")
     yield Row(f"{SCENARIOS} trivial scenarios on two processes", ours, theirs, "behavex", 1)
-
-
-def install(venv: Path) -> Path:
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", "behavex==4.6.8"], check=True)
-    return venv / "bin/behavex"
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
-from measure import QUICK, Row, Work, interleave, main
+from measure import QUICK, Row, Work, install, interleave, main
 from suites import HARNESS_STEPS, ONE_TRUE, run_suite, write_suite
 
 from e2e_harness import simulate
@@ -59,7 +59,7 @@ def rows(scratch: Path) -> Iterator[Row]:
     ours, peer = map(float, timed.stdout.split())
     yield Row("a call of `nvmlDeviceGetMemoryInfo`", ours, peer, "starting /bin/true", 1 / 5)
 
-    harnesses = install("HEAD", scratch / "new"), install(BEFORE, scratch / "old")
+    harnesses = harness_at("HEAD", scratch / "new"), harness_at(BEFORE, scratch / "old")
     for machine in MACHINES:
         with (
             in_batches(harnesses[0], machine, scratch / machine / "new") as new,
@@ -98,14 +98,13 @@ def in_batches(harness: str, machine: str, root: Path) -> Iterator[Work]:
         passed.result()
 
 
-def install(commit: str, folder: Path) -> str:
+def harness_at(commit: str, folder: Path) -> str:
     """Install the harness as it is at one of this checkout's commits, and return its program."""
-    source, venv = folder / "source.tar.gz", folder / "venv"
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    folder.mkdir()
+    source = folder / "source.tar.gz"
     archive = ["git", "archive", "--prefix=source/", "--output", source, commit]
     subprocess.run(archive, cwd=_CHECKOUT, check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", source], check=True)
-    return str(venv / "bin/e2e-harness")
+    return str(install(source, folder / "venv") / "e2e-harness")
 
 
 if __name__ == "__main__":

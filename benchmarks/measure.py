@@ -82,6 +82,13 @@ def program(name: str) -> str:
     return shutil.which(name) or sys.exit(f"This benchmark needs {name} on PATH.")
 
 
+def install(package: str | Path, venv: Path) -> Path:
+    """Install the package into a new environment, and return the folder of its programs."""
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", package], check=True)
+    return venv / "bin"
+
+
 def umockdev_run(scratch: Path) -> Work:
     """One `umockdev-run -- true` on a testbed of 330 attribute files, over 33 devices."""
     attributes = "".join(f"A: attribute{n}={n}\\n\n" for n in range(10))
