@@ -31,4 +31,4 @@ def check_graphics(process: Path, root: str, runtimes_library: bytes | None = No
         maps = (process / "maps").read_bytes()
         computes = runtimes_library and runtimes_library in maps
         if _DRIVER.search(maps) or (_LOADER.search(maps) and not computes):
-            log_event(Path(root + STATE), Event(MISLED, "graphics", _TOLD, False, {}))
+            log_event(root + STATE, Event(MISLED, "graphics", _TOLD, False, {}))

@@ -4,7 +4,7 @@ A library or a tool comes with its package, so `packages: {openmpi-bin: null}` t
 `mpirun` and libmpi away together.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from posixpath import basename, dirname
 
@@ -121,17 +121,18 @@ def gpu_libraries(machine: Machine) -> dict[str, tuple[str, ...]]:
     """The libraries that reach a GPU, by name. Each has its file, and then the links to that."""
     system = {path for package in _system(machine) for path in package.libraries}
     optional = optional_libraries(machine)
-    paths = [path for path in libraries(machine).values() if path not in system]
+    present = libraries(machine)
+    loaders = (name for name in _loaders(machine, present) if not _is_absent(machine, name))
+    paths = [path for path in present.values() if path not in system]
+    paths += [f"{LOADERS}/{name}" for name in loaders]
     found: dict[str, tuple[str, ...]] = {}
-    paths += [f"{LOADERS}/{name}" for name in _loaders(machine) if not _is_absent(machine, name)]
     for path in sorted(paths, key=lambda path: (path in optional, -len(path))):
         found[library_name(path)] = (*found.get(library_name(path), ()), path)
     return dict(sorted(found.items()))
 
 
-def _loaders(machine: Machine) -> set[str]:
+def _loaders(machine: Machine, present: Container[str]) -> set[str]:
     """The distribution's libraries that lead to the machine's drivers for its GPUs."""
-    present = libraries(machine)
     found: set[str] = set()
     has_mesa = "libd3d12.so" in present  # Mesa draws through that on WSL
     for name, stack in stacks(machine).items():

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from e2e_harness.base.folders import read_file
+
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows every signal kills
 _POLL_SECONDS = 0.005
@@ -24,8 +26,7 @@ def start_time(pid: int) -> int | None:
                 return int(process.create_time() * 100)
         return None
     try:
-        with open(f"/proc/{pid}/stat", "rb", 0) as file:
-            fields = file.read().rpartition(b")")[2].split()
+        fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     except OSError:
         return None
     return None if fields[0] in (b"Z", b"X") else int(fields[_START_TIME])
@@ -161,6 +162,6 @@ def children(pid: int) -> list[int]:
     found: list[int] = []
     with suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
-            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb", 0) as file:
-                found += map(int, file.read().split())
+            with suppress(OSError):
+                found += map(int, read_file(f"/proc/{pid}/task/{thread}/children").split())
     return found

@@ -59,7 +59,9 @@ def fork_supervisor(harness: Channel, orders: Orders | None, *, as_sibling: bool
     isolated = not orders or orders.isolated
     with interrupts.Held():
         pid = namespaces.fork_init(as_sibling=as_sibling) if isolated else -1
-        if pid := _plain_fork() if pid < 0 else pid:
+        if pid < 0:
+            pid = _plain_fork()
+        if pid:
             return pid
     try:
         if harness.fileno() < _FIRST_FREE:  # the harness was started with its streams closed

@@ -39,7 +39,7 @@ class RootTrap(Trap):
         call.fail(number)
 
     def log(self, event: Event) -> None:
-        log_event(Path(self._root.mirror + STATE), event)
+        log_event(self._root.mirror + STATE, event)
 
 
 def _is_sudos_write(call: Trapped, path: str) -> bool:

@@ -33,4 +33,4 @@ def check_hosts_runtime(seen: Observed, process: Path, root: str) -> None:
         code = Path(mapped[1]).read_bytes()  # which names each target that it knows
         if unknown := {gpu.gfx for gpu in seen.usable("amd") if str(gpu.gfx).encode() not in code}:
             cause = f"the host's copy is too old for {', '.join(sorted(map(str, unknown)))}"
-            log_event(Path(root + STATE), Event(MISLED, _LIBRARY, (cause, _REMEDY), False, {}))
+            log_event(root + STATE, Event(MISLED, _LIBRARY, (cause, _REMEDY), False, {}))
