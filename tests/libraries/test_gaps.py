@@ -72,7 +72,23 @@ def test_rocm_has_the_math_libraries_that_programs_look_for(rocm, hipblas, rocbl
         assert ("TensileLibrary_lazy_gfx950.dat" in kernels) == has_gfx950
         assert loaded(host, *names) == names
         host.change({"libraries": {"libhipblas": "absent", "librocblas": "absent"}})
-        assert "blas" not in host.run("ls /opt/rocm/lib").stdout
+        assert "blas.so" not in host.run("ls /opt/rocm/lib").stdout
+
+
+@pytest.mark.parametrize(
+    ("rocm", "present", "absent"),
+    [
+        ("5.2.3", "hipsparse.so.0 roctx64.so.1", "hipblaslt.so hipsparselt.so roctx64.so.4"),
+        ("6.4.1", "hipblaslt.so.0 hipsolver.so.0 hipsparse.so.1", "hipsparse.so.4"),
+        ("7.0.2", "hipblaslt.so.1 hipsolver.so.1 hipsparse.so.4 hiprtc.so.7", "hipsparse.so.1"),
+    ],
+)
+def test_what_frameworks_load_from_rocm_is_a_gap_under_the_releases_soname(rocm, present, absent):
+    present += " MIOpen.so.1 MIOpen.so hipfft.so rocrand.so rccl.so.1 migraphx_c.so.3"
+    names, others = ([f"/opt/rocm/lib/lib{n}" for n in each.split()] for each in (present, absent))
+    with pytest.raises(NotSimulated) as gap, simulate(AMD | {"rocm": rocm}) as host:
+        assert loaded(host, *names, *others) == names
+    assert [name for name in names if os.path.basename(name) not in str(gap.value)] == []
 
 
 def test_a_gap_names_the_library_and_the_remedy():

@@ -11,15 +11,33 @@ from e2e_harness.machine.stack import DeviceNode, Module, Package, Stack
 from e2e_harness.vendors.amd import VENDOR
 
 _RELEASE_CODE = re.compile(r"\.(\d)(\d\d)(\d\d)-")  # the 60204 of 6.2.60204-1 is ROCm 6.2.4
-# The major number in a library's name, by release of ROCm.
+# The major number in a management library's name, by release of ROCm.
 _MAJORS = {
     "librocm_smi64.so": "none, 5 since 5.0, 6 since 6.0, 7 since 6.1, 1 since 7.1",
     "libamd_smi.so": "none, 24 since 6.1, 25 since 6.4, 26 since 7.0",
-    "libhipblas.so": "0, 1 since 5.6, 2 since 6.0, 3 since 7.0",
-    "librocblas.so": "0, 3 since 5.6, 4 since 6.0, 5 since 7.0",
 }
-# What a full install adds to HIP. Programs take the last two as the sign of a usable ROCm.
-_BESIDE_HIP = ("libamdocl64.so", "libhipblas.so", "librocblas.so")
+# The libraries that a full install builds on HIP, and their major numbers. A release with `none`
+# lacks the library. Programs such as Ollama and TensorFlow use no GPU unless they find some.
+_ON_HIP = {
+    "libMIOpen.so": "1",
+    "libhipblas.so": "0, 1 since 5.6, 2 since 6.0, 3 since 7.0",
+    "libhipblaslt.so": "none, 0 since 5.5, 1 since 7.0",
+    "libhipfft.so": "0",
+    "libhiprand.so": "1",
+    "libhiprtc.so": "none, 5 since 5.3, 6 since 6.0, 7 since 7.0",
+    "libhipsolver.so": "0, 1 since 7.0",
+    "libhipsparse.so": "0, 1 since 6.0, 4 since 7.0",
+    "libhipsparselt.so": "none, 0 since 5.7",
+    "libmigraphx_c.so": "3",
+    "librccl.so": "1",
+    "librocblas.so": "0, 3 since 5.6, 4 since 6.0, 5 since 7.0",
+    "librocfft.so": "0",
+    "librocrand.so": "1",
+    "librocsolver.so": "0",
+    "librocsparse.so": "0, 1 since 6.0",
+    "libroctracer64.so": "1, 4 since 5.3",
+    "libroctx64.so": "1, 4 since 5.3",
+}
 # The GPUs for which rocBLAS's own build makes kernels.
 _ROCBLAS_TARGETS = (
     "gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1012, gfx1030, gfx1100, gfx1101, gfx1102,"
@@ -105,14 +123,19 @@ def _rocm(machine: Machine) -> Iterator[Package]:
     root = machine.rocm_path
     for name, summary, sonames, programs in rows:
         files = paths_in(f"{root}/lib", sonames), paths_in(f"{root}/bin", programs)
-        more = _BESIDE_HIP if sonames == hip else ()
-        optional = " ".join([*more, *(_versioned(each, machine.rocm) for each in (sonames, *more))])
+        optional = _full_install(machine.rocm) if sonames == hip else _soname(sonames, machine.rocm)
         yield Package(name, f"{machine.rocm}-1", summary, *files, paths_in(f"{root}/lib", optional))
 
 
-def _versioned(library: str, rocm: str) -> str:
-    """The name by which programs are linked to the library, if `_MAJORS` has one."""
-    major = latest_in(numbers(rocm), _MAJORS.get(library, "none"))
+def _full_install(rocm: str) -> str:
+    """The names of the libraries that a full install adds to HIP."""
+    pairs = (f"{name} {soname}" for name in _ON_HIP if (soname := _soname(name, rocm)))
+    return " ".join(["libamdocl64.so", *pairs])
+
+
+def _soname(library: str, rocm: str) -> str:
+    """The name by which programs are linked to the library, if the tables have one."""
+    major = latest_in(numbers(rocm), (_MAJORS | _ON_HIP).get(library, "none"))
     return "" if major == "none" else f"{library}.{major}"
 
 
