@@ -18,6 +18,9 @@ files:
   /proc: version cpuinfo meminfo cmdline modules sys/kernel/osrelease
   /etc /usr/lib: os-release
 
+# Globs of the files that programs only look for. A capture keeps them empty, and does not read them.
+emptied: []
+
 # The names of files that are kept byte for byte, since they are not text.
 binary_files: [config]
 

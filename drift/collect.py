@@ -9,7 +9,7 @@ from itertools import product
 
 from e2e_harness.base.paths import parents
 from e2e_harness.drift.places import Places
-from e2e_harness.drift.rules import is_binary_file, is_skipped, listed, mapped
+from e2e_harness.drift.rules import is_binary_file, is_emptied, is_skipped, listed, mapped
 from e2e_harness.machine.description.capture import may_hold, may_link, may_remove
 from e2e_harness.machine.faults import PathFault
 from e2e_harness.machine.model import Machine
@@ -119,6 +119,9 @@ class _Collector:
 
     def _keep_file(self, path: str) -> None:
         if path in self._found.files or not may_hold(path):
+            return
+        if is_emptied(path):
+            self._found.files[path] = b""
             return
         name = posixpath.basename(self._live.resolve(path) or "")
         if name != posixpath.basename(path):

@@ -37,7 +37,8 @@ class Rule(NamedTuple):
 
 _SECTIONS = (
     *Rule._fields,
-    *("skipped", "entrances", "files", "id_files", "binary_files", "boot_words", "common_names"),
+    *("skipped", "entrances", "files", "emptied", "id_files", "binary_files"),
+    *("boot_words", "common_names"),
 )
 
 
@@ -63,18 +64,22 @@ def rule_for(subject: str, key: str = "") -> Rule:
 def _rules() -> tuple[dict[str, re.Pattern[str]], list[tuple[re.Pattern[str], list[str]]]]:
     kinds = (name for name in Rule._fields if name != "patterns")
     return (
-        {name: _compile(listed(name)) for name in kinds},
+        {name: _globs(name) for name in kinds},
         [(_compile([glob]), each.texts()) for glob, each in mapped("patterns")],
     )
 
 
 def is_skipped(path: str) -> bool:
-    return bool(_skipped().fullmatch(path))
+    return bool(_globs("skipped").fullmatch(path))
+
+
+def is_emptied(path: str) -> bool:
+    return bool(_globs("emptied").fullmatch(path))
 
 
 @cache
-def _skipped() -> re.Pattern[str]:
-    return _compile(listed("skipped"))
+def _globs(section: str) -> re.Pattern[str]:
+    return _compile(listed(section))
 
 
 def is_binary_file(path: str) -> bool:

@@ -10,7 +10,7 @@ from posixpath import basename, dirname
 
 from e2e_harness.machine import repository
 from e2e_harness.machine.faults import DOWNLOADERS, ToolFaultKind
-from e2e_harness.machine.model import BuildState, DriverState, File, Machine
+from e2e_harness.machine.model import BuildState, DriverState, File, Machine, Tool
 from e2e_harness.machine.running import LOADERS
 from e2e_harness.machine.stack import Package, stacks
 from e2e_harness.machine.vendor import vendors
@@ -103,11 +103,26 @@ def _is_absent(machine: Machine, library: str) -> bool:
 
 def optional_libraries(machine: Machine) -> list[str]:
     """The libraries that only a full install has. Drift does not report them as missing."""
-    paths = [path for package in packages(machine).values() for path in package.optional_libraries]
+    paths = [path for package in packages(machine).values() for path in _extras(machine, package)]
     for stack in stacks(machine).values():
         if stack.driver.state is not DriverState.ABSENT:
             paths += [f"{library_folder(machine)}/{name}" for name in stack.mesa_drivers()]
     return paths + _wsl_libraries(machine, optional=True)
+
+
+def _extras(machine: Machine, package: Package) -> list[str]:
+    """The package's optional libraries, less those that a recorded `ldconfig -p` shows it to lack.
+
+    A listing says nothing of a package that it leaves out, or of a library that has no version.
+    """
+    paths = package.optional_libraries
+    answers = machine.tools.get("ldconfig", Tool()).answers
+    listed = {word for each in answers if each.args == ("-p",) for word in each.stdout.split()}
+    if not (package.libraries and listed.issuperset(map(basename, package.libraries))):
+        return list(paths)
+    lacking = {library_name(path) for path in paths if ".so." in basename(path)}
+    lacking -= set(map(library_name, listed))
+    return [path for path in paths if library_name(path) not in lacking]
 
 
 def library_files(machine: Machine) -> dict[str, str]:

@@ -70,6 +70,7 @@ def test_rocm_has_the_math_libraries_that_programs_look_for(rocm, hipblas, rocbl
         kernels = host.run("ls /opt/rocm/lib/rocblas/library").stdout.split()
         assert "TensileLibrary_lazy_gfx90a.dat" in kernels
         assert ("TensileLibrary_lazy_gfx950.dat" in kernels) == has_gfx950
+        assert ("TensileLibrary_lazy_gfx906.dat" in kernels) == (rocm < "6.4")
         assert loaded(host, *names) == names
         host.change({"libraries": {"libhipblas": "absent", "librocblas": "absent"}})
         assert "blas.so" not in host.run("ls /opt/rocm/lib").stdout
@@ -80,6 +81,8 @@ def test_rocm_has_the_math_libraries_that_programs_look_for(rocm, hipblas, rocbl
     [
         ("5.2.3", "hipsparse.so.0 roctx64.so.1", "hipblaslt.so hipsparselt.so roctx64.so.4"),
         ("6.4.1", "hipblaslt.so.0 hipsolver.so.0 hipsparse.so.1", "hipsparse.so.4"),
+        ("6.2.4", "amd_comgr.so.2 rocprofiler-register.so.0 rocprofiler-sdk.so.0", ""),
+        ("7.2.0", "amd_comgr.so.3 rocprofiler-sdk.so.1", "rocprofiler-sdk.so.0"),
         ("7.0.2", "hipblaslt.so.1 hipsolver.so.1 hipsparse.so.4 hiprtc.so.7", "hipsparse.so.1"),
     ],
 )

@@ -47,7 +47,10 @@ class Amd(Vendor):
     repository_names = (*software_names, "radeon")
     opencl_driver, vulkan_driver = "libamdocl64.so", "libvulkan_radeon.so"
     drm_libraries = ("libdrm.so.2", "libdrm_amdgpu.so.1")
-    captured_files = (r"/opt/rocm[^/]*/\.info/[\w-]+",)
+    captured_files = (
+        r"/opt/rocm[^/]*/\.info/[\w-]+",
+        r"/opt/rocm[^/]*/lib/rocblas/library/TensileLibrary_lazy_gfx[\w-]+\.dat",
+    )
     templates = ("amdgpu", "management", "kfd", "rocm")
 
     def visible(self, gpus: Sequence[D], env: Mapping[str, str]) -> list[D]:

@@ -46,6 +46,7 @@ optional:
   - "/sys/dev/char/235:0" # the kernel picks KFD's major number at boot
   - "/sys/module/{amdxcp,amdttm,amd_sched,amdkcl}"
   - "{/proc/modules,lsmod} # {amdxcp,amdttm,amd_sched,amdkcl}"
+  - "/opt/rocm*/lib/rocblas*" # an install may lack rocBLAS, and its builds differ in their targets
 
 entrances: [/sys/class/kfd/*, /opt/rocm]
 
@@ -61,7 +62,9 @@ files:
     xgmi_hive_info/xgmi_hive_id fw_version/* pcie_replay_count ip_discovery/die/*/*
     ip_discovery/die/*/[0-9]*/*/* gpu_metrics ras/features ras/*_err_count
   /sys/module/amdgpu: initstate version srcversion refcnt coresize taint
-  /opt/rocm-*: .info/version
+  /opt/rocm-*: .info/version lib/rocblas/library/TensileLibrary_lazy_gfx*.dat
+
+emptied: ["/opt/rocm*/lib/rocblas/*"]
 
 # Files that hold one id and no label, with the id's base. 0 is a serial that is text.
 id_files: {unique_id: 16, xgmi_device_id: 10, xgmi_hive_id: 10, serial_number: 0}

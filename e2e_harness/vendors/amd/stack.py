@@ -16,10 +16,11 @@ _MAJORS = {
     "librocm_smi64.so": "none, 5 since 5.0, 6 since 6.0, 7 since 6.1, 1 since 7.1",
     "libamd_smi.so": "none, 24 since 6.1, 25 since 6.4, 26 since 7.0",
 }
-# The libraries that a full install builds on HIP, and their major numbers. A release with `none`
+# The libraries that a full install adds to HIP, and their major numbers. A release with `none`
 # lacks the library. Programs such as Ollama and TensorFlow use no GPU unless they find some.
-_ON_HIP = {
+_BESIDE_HIP = {
     "libMIOpen.so": "1",
+    "libamd_comgr.so": "2, 3 since 6.4",
     "libhipblas.so": "0, 1 since 5.6, 2 since 6.0, 3 since 7.0",
     "libhipblaslt.so": "none, 0 since 5.5, 1 since 7.0",
     "libhipfft.so": "0",
@@ -32,15 +33,18 @@ _ON_HIP = {
     "librccl.so": "1",
     "librocblas.so": "0, 3 since 5.6, 4 since 6.0, 5 since 7.0",
     "librocfft.so": "0",
+    "librocprofiler-register.so": "none, 0 since 6.1",
+    "librocprofiler-sdk.so": "none, 0 since 6.2, 1 since 7.0",
     "librocrand.so": "1",
     "librocsolver.so": "0",
     "librocsparse.so": "0, 1 since 6.0",
     "libroctracer64.so": "1, 4 since 5.3",
     "libroctx64.so": "1, 4 since 5.3",
 }
-# The GPUs for which rocBLAS's own build makes kernels.
+# The GPUs for which rocBLAS's own build makes kernels, less those that AMD's packages dropped.
 _ROCBLAS_TARGETS = (
-    "gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1012, gfx1030, gfx1100, gfx1101, gfx1102,"
+    "gfx908, gfx90a, gfx1030, gfx1100, gfx1101, gfx1102,"
+    " gfx900 until 6.4, gfx906 until 6.4, gfx1010 until 6.4, gfx1012 until 6.4,"
     " gfx942 since 5.7, gfx1151 since 6.3, gfx1200 since 6.3, gfx1201 since 6.3,"
     " gfx950 since 7.0, gfx1150 since 7.0, gfx1103 since 7.1"
 )
@@ -129,13 +133,13 @@ def _rocm(machine: Machine) -> Iterator[Package]:
 
 def _full_install(rocm: str) -> str:
     """The names of the libraries that a full install adds to HIP."""
-    pairs = (f"{name} {soname}" for name in _ON_HIP if (soname := _soname(name, rocm)))
+    pairs = (f"{name} {soname}" for name in _BESIDE_HIP if (soname := _soname(name, rocm)))
     return " ".join(["libamdocl64.so", *pairs])
 
 
 def _soname(library: str, rocm: str) -> str:
     """The name by which programs are linked to the library, if the tables have one."""
-    major = latest_in(numbers(rocm), (_MAJORS | _ON_HIP).get(library, "none"))
+    major = latest_in(numbers(rocm), (_MAJORS | _BESIDE_HIP).get(library, "none"))
     return "" if major == "none" else f"{library}.{major}"
 
 
