@@ -93,31 +93,32 @@ def libraries(machine: Machine) -> dict[str, str]:
     """What the linker's cache holds: soname to path, in order."""
     paths = [path for package in packages(machine).values() for path in package.libraries]
     paths += [*_wsl_libraries(machine), *optional_libraries(machine)]
-    return dict(sorted((basename(p), p) for p in paths if not _is_absent(machine, p)))
+    return dict(sorted((basename(p), p) for p in paths if not is_absent(machine, p)))
 
 
-def _is_absent(machine: Machine, library: str) -> bool:
+def is_absent(machine: Machine, library: str) -> bool:
+    """Whether `libraries:` takes away the library with this soname or path."""
     setting = machine.libraries.get(library_name(library))
     return bool(setting and setting.mode == "absent")
 
 
 def optional_libraries(machine: Machine) -> list[str]:
     """The libraries that only a full install has. Drift does not report them as missing."""
-    paths = [path for package in packages(machine).values() for path in _extras(machine, package)]
+    answers = machine.tools.get("ldconfig", Tool()).answers
+    listed = {word for each in answers if each.args == ("-p",) for word in each.stdout.split()}
+    paths = [path for package in packages(machine).values() for path in _extras(package, listed)]
     for stack in stacks(machine).values():
         if stack.driver.state is not DriverState.ABSENT:
             paths += [f"{library_folder(machine)}/{name}" for name in stack.mesa_drivers()]
     return paths + _wsl_libraries(machine, optional=True)
 
 
-def _extras(machine: Machine, package: Package) -> list[str]:
+def _extras(package: Package, listed: set[str]) -> list[str]:
     """The package's optional libraries, less those that a recorded `ldconfig -p` shows it to lack.
 
     A listing says nothing of a package that it leaves out, or of a library that has no version.
     """
     paths = package.optional_libraries
-    answers = machine.tools.get("ldconfig", Tool()).answers
-    listed = {word for each in answers if each.args == ("-p",) for word in each.stdout.split()}
     if not (package.libraries and listed.issuperset(map(basename, package.libraries))):
         return list(paths)
     lacking = {library_name(path) for path in paths if ".so." in basename(path)}
@@ -137,7 +138,7 @@ def gpu_libraries(machine: Machine) -> dict[str, tuple[str, ...]]:
     system = {path for package in _system(machine) for path in package.libraries}
     optional = optional_libraries(machine)
     present = libraries(machine)
-    loaders = (name for name in _loaders(machine, present) if not _is_absent(machine, name))
+    loaders = (name for name in _loaders(machine, present) if not is_absent(machine, name))
     paths = [path for path in present.values() if path not in system]
     paths += [f"{LOADERS}/{name}" for name in loaders]
     found: dict[str, tuple[str, ...]] = {}

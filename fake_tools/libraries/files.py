@@ -33,7 +33,7 @@ from e2e_harness.machine.running import (
     OPENCL_DRIVERS,
     VULKAN_DRIVERS,
 )
-from e2e_harness.machine.software import MESA_EGL, library_files, library_name
+from e2e_harness.machine.software import MESA_EGL, is_absent, library_files, library_name
 from e2e_harness.machine.stack import stacks
 from e2e_harness.machine.vendor import driver_libraries, vendors
 from e2e_harness.sandbox.root.layout import is_host_gpu_software
@@ -83,8 +83,7 @@ def _entries(seen: Observed, described: Container[str]) -> Iterator[Entry]:
             name = os.path.basename(path)
             if (library.simulated and not is_real) or not _can_stand_in(on_host.get(name), seen):
                 by_name[name] = path
-    absent = {name for name, setting in seen.machine.libraries.items() if setting.mode == "absent"}
-    unwanted = [row for row in kept if library_name(row.name) in absent]
+    unwanted = [row for row in kept if is_absent(seen.machine, row.name)]
     yield from (Entry(_real_folder(row.path), Kind.ABSENT, source=_SOURCE) for row in unwanted)
     added = [CachedLibrary(name, at, FLAGS[PROCESSOR]) for name, at in (by_name | loaders).items()]
     kept = [row for row in kept if row not in unwanted]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from e2e_harness.base.releases import latest_in, numbers, rows_in
@@ -131,6 +132,7 @@ def _rocm(machine: Machine) -> Iterator[Package]:
         yield Package(name, f"{machine.rocm}-1", summary, *files, paths_in(f"{root}/lib", optional))
 
 
+@cache
 def _full_install(rocm: str) -> str:
     """The names of the libraries that a full install adds to HIP."""
     pairs = (f"{name} {soname}" for name in _BESIDE_HIP if (soname := _soname(name, rocm)))
